@@ -1,0 +1,1 @@
+"""The arithmetic of the secure sum: fixed point, masks, shares and BFV."""

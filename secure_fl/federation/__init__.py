@@ -1,0 +1,1 @@
+"""The protocol, as member and coordinator state machines that do no I/O."""

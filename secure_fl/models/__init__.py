@@ -1,0 +1,1 @@
+"""Backbones, the feature cache, the model file and diagnosis."""

@@ -1,0 +1,1 @@
+"""Find, decode, label, split and augment photos."""

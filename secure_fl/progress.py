@@ -1,0 +1,10 @@
+"""How long jobs say how far they are, without knowing who listens."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, int, int], None]
+"""Called with a task in plain words, the units done and the units in all."""
+
+
+def silent(task: str, done: int, total: int) -> None:
+    """Report nothing."""

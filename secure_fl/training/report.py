@@ -1,0 +1,54 @@
+"""What a run tells everyone. All of it comes out of secure sums."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secure_fl.record import Record
+
+
+class Metrics(Record):
+    classes: tuple[str, ...]
+    confusion: tuple[tuple[float, ...], ...]  # a row for each true class; noised under DP
+    loss: float | None = None
+
+    @property
+    def photos(self) -> float:
+        return float(self._counts.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return float(_share(self._counts.trace(), self._counts.sum()))
+
+    @property
+    def precision(self) -> NDArray[np.float64]:
+        return _share(self._counts.diagonal(), self._counts.sum(axis=0))
+
+    @property
+    def recall(self) -> NDArray[np.float64]:
+        return _share(self._counts.diagonal(), self._counts.sum(axis=1))
+
+    @property
+    def f1(self) -> NDArray[np.float64]:
+        return _share(2 * self.precision * self.recall, self.precision + self.recall)
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean F1 of the classes that have photos."""
+        present = self._counts.sum(axis=1) > 0
+        return float(_share(self.f1[present].sum(), present.sum()))
+
+    @property
+    def _counts(self) -> NDArray[np.float64]:
+        return np.array(self.confusion, dtype=np.float64)
+
+
+def _share(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
+    return part / np.where(whole > 0, whole, 1)
+
+
+class Report(Record):
+    photos: float | None = None  # in training, over all members
+    rounds: tuple[Metrics, ...] = ()  # on the holdout, from the starting model on
+    holdout: Metrics | None = None  # of the final model
+    rival_accuracy: float | None = None  # of the published model, in the same sum
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The crop clinic: diagnosis and cases for farmers."""
