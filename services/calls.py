@@ -1,0 +1,61 @@
+"""Calling one of our services, with its errors turned back into one line."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from secure_fl.errors import SecureFLError
+
+
+class Refused(SecureFLError):
+    """A service says no. Routes raise it, and `call` raises it again at the client."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Unreachable(SecureFLError):
+    """No answer came. Trying again may help."""
+
+
+def call(http: httpx.Client, method: str, path: str, **options: Any) -> httpx.Response:
+    with explained():
+        return http.request(method, path, **options).raise_for_status()
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn httpx's errors into `Refused` and `Unreachable`."""
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        try:
+            reason = printable(str(error.response.json()["detail"])[:500])
+        except (ValueError, KeyError, TypeError):
+            reason = f"{error.request.url.host} answered with HTTP status {status}."
+        raise Refused(status, reason) from error
+    except httpx.RequestError as error:
+        raise Unreachable(
+            f"Can't reach {error.request.url.netloc.decode()}: {_cause(error)}"
+        ) from error
+
+
+def printable(text: str) -> str:
+    """Another machine's words, without the characters that would steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _cause(error: BaseException) -> str:
+    root: BaseException | None = error
+    while root and not isinstance(root, ssl.SSLCertVerificationError):
+        root = root.__cause__ or root.__context__
+    if root is None:
+        return f"{str(error).rstrip('.') or 'no answer'}. Check the link, and that it is running."
+    if root.verify_code in (9, 10):  # OpenSSL's "not yet valid" and "has expired"
+        return f"{root.verify_message}. Check this computer's clock and date."
+    return f"its certificate is not the expected one ({root.verify_message}). Ask its operator."

@@ -1,0 +1,144 @@
+"""What the coordinator's API takes and gives, as JSON."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from secure_fl.models.pinned import DEFAULT_BACKBONE
+from secure_fl.photos.photo import Crop
+from secure_fl.record import Record
+from secure_fl.training.report import Report
+from secure_fl.training.settings import RecipeName, Settings
+from secure_fl.training.tuning import Tuning
+
+Aggregation = Literal["masked", "encrypted"]
+RunState = Literal["running", "finished", "failed", "cancelled"]
+Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]  # an Ed25519 public key
+
+
+class Order(Record):
+    """What the operator asks for. The charter supplies the rest of the plan."""
+
+    backbone: str = Field(default=DEFAULT_BACKBONE, max_length=100)
+    recipe: RecipeName | None = None  # the closed form, or `head` under DP
+    aggregation: Aggregation = "masked"
+    epsilon: float | None = None
+    delta: float = 1e-5
+    tuning: Tuning = Tuning()
+    seed: int = 0
+    patience: float = Field(default=300, gt=0, le=30 * 86_400)  # seconds, for a silent member
+
+
+class RunView(Record):
+    id: int
+    state: RunState
+    order: Order
+    settings: Settings
+    started: datetime
+    ended: datetime | None = None
+    seconds: float = 0
+    step: int = 0  # sums opened so far
+    steps: int = 0  # at most
+    activity: str = ""  # what is going on, or why the run failed
+    members: tuple[str, ...] = ()  # who takes part
+    waiting: dict[str, str] = Field(default_factory=dict)  # for whom, and why
+    seconds_left: float | None = None
+    bytes_received: int = 0  # from all members together
+    bytes_sent: int = 0
+    report: Report = Report()
+    model: int | None = None
+
+
+class Arrival(Record):
+    size: int  # of the whole message
+    lanes: tuple[int, ...]  # its first 32-bit values, as they came
+
+
+class Sample(Record):
+    """The start of what arrived for a run's latest sum, and of what it opened to."""
+
+    title: str
+    received: dict[str, Arrival]
+    opened: tuple[float, ...]  # empty in encrypted mode
+
+
+class MemberView(Record):
+    name: str
+    state: Literal["invited", "joined", "chartered", "revoked"]
+    key: Key | None
+    online: bool = False
+
+
+class CharterView(Record):
+    edition: int
+    fingerprint: str
+    members: tuple[str, ...]
+    crops: tuple[Crop, ...]
+    backbones: tuple[str, ...]
+    colluders: int
+
+
+class Amendment(Record):
+    """What a new edition changes, apart from listing today's members."""
+
+    crops: tuple[Crop, ...] | None = None
+    backbones: tuple[str, ...] | None = None
+    colluders: int | None = None
+
+
+class ModelView(Record):
+    id: int
+    run: int
+    created: datetime
+    published: bool
+    verdict: str  # why it was or was not published automatically
+    accuracy: float | None  # on the members' holdout
+    backbone: str
+    recipe: RecipeName
+    epsilon: float | None
+    size: int
+    card: str  # Markdown
+
+
+class Event(Record):
+    time: datetime
+    action: str
+    detail: str
+
+
+class InvitationRequest(Record):
+    name: str
+    days: float = Field(default=7, gt=0, le=365)
+    rekey: bool = False  # replace the key of a member that has joined
+
+
+class InvitationView(Record):
+    name: str
+    code: str
+    expires: datetime
+
+
+class Enrolment(Record):
+    secret: str = Field(max_length=64)
+    key: Key
+
+
+class Welcome(Record):
+    name: str
+
+
+class Bulletin(Record):
+    """What a member should have."""
+
+    charter: str | None  # the fingerprint of the latest edition
+    model: int | None  # the latest that was trained
+    published: int | None
+
+
+class Credentials(Record):
+    password: str = Field(max_length=200)
+
+
+class Token(Record):
+    token: str

@@ -1,0 +1,71 @@
+"""A SQLite file, brought up to date by Alembic when it is opened."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.orm import Session
+
+from secure_fl.errors import FormatError
+from secure_fl.storage import StorageError
+
+
+class Database:
+    """Safe to share between threads and processes. `migrations` holds Alembic revisions."""
+
+    def __init__(self, path: Path, migrations: Path) -> None:
+        self.path = path
+        path.touch(mode=0o600)
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": 30, "isolation_level": None},
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "begin", _begin)
+        config = Config()
+        config.set_main_option("path_separator", "newline")
+        for option, folder in [
+            ("script_location", Path(__file__).parent / "migrations"),
+            ("version_locations", migrations),
+        ]:
+            config.set_main_option(option, str(folder).replace("%", "%%"))
+        with self.session() as session:
+            config.attributes["connection"] = session.connection()
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise FormatError(f"{path} is from a newer secure-fl: upgrade.") from error
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """One transaction, committed at the end. Transactions run in turn: never nest them."""
+        try:
+            with Session(self._engine, expire_on_commit=False) as session, session.begin():
+                yield session
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            raise StorageError(
+                f"Can't use {self.path}: {error.orig}. "
+                "Check the disk's free space and permissions, or restore a backup."
+            ) from error
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def _begin(connection: Connection) -> None:
+    # Taking the write lock first means that what a transaction read is still true when it writes.
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
