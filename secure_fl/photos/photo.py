@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from secure_fl.errors import SecureFLError
 from secure_fl.record import Record
 
 
 @dataclass(frozen=True, slots=True)
 class Photo:
-    path: Path
+    path: Path  # may lead into a ZIP, as in field.zip/rust/1.jpg: open it with `decode`
     digest: bytes  # SHA-256 of the file
     outline: bytes  # a coarse perceptual hash, which near-duplicates usually share
     crop: str  # empty where the folders name no crop
@@ -19,3 +20,21 @@ class Crop(Record):
     name: str
     classes: tuple[str, ...]
     healthy: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    path: Path
+    reason: str
+
+
+class PhotoError(SecureFLError):
+    """One file can't be used. `reason` says why without naming it."""
+
+    def __init__(self, reason: str, path: Path | None = None) -> None:
+        super().__init__(reason, path)
+        self.reason = reason
+        self.path = path
+
+    def __str__(self) -> str:
+        return f"Can't use {self.path or 'this photo'}: {self.reason}."

@@ -1,0 +1,145 @@
+"""Read crops and classes from the names of folders."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from secure_fl.photos.names import is_diseased, is_healthy, key, words
+
+SPLIT = re.compile(r"(train|training|val|valid|validation|test|testing) ?(set|data)?")
+CONTAINER = re.compile(r"dcim|camera|(whats ?app )?images|photos|fotos|\d{3} ?(apple|andro|canon)")
+MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+YEAR = r"(19|20)\d\d"
+DATE = re.compile(
+    rf"{YEAR}( \d\d?)?|(\d\d? )?({MONTH})( \d+)*|{YEAR} ({MONTH})( \d\d?)?|\d\d? {YEAR}"
+    rf"|({YEAR} \d\d? \d\d?|{YEAR}[01]\d[0-3]\d|\d\d? \d\d? ({YEAR}|\d\d))( .*)?"
+)
+JOINT = "___"  # PlantVillage's Crop___Disease
+
+Chain = tuple[str, ...]  # the folders above a photo, outermost first
+
+
+@dataclass
+class Labels:
+    names: dict[Path, tuple[str, str]] = field(default_factory=dict)  # crop and class
+    problems: dict[Path, str] = field(default_factory=dict)  # why a file has none
+    notes: list[str] = field(default_factory=list)
+
+
+def from_folders(
+    root: Path, paths: Collection[Path], crops: Collection[str], classes: Collection[str]
+) -> Labels:
+    """`crops` and `classes` are the keys of names that are known to be such, if any are."""
+    labels = Labels()
+    depth = len(root.parts)
+    folders = {path: path.parts[depth:-1] for path in paths}
+    chains = {folder: _telling(folder, {*crops, *classes}) for folder in set(folders.values())}
+    splits = sorted({name for folder in chains for name in folder if SPLIT.fullmatch(words(name))})
+    if len(splits) > 1:
+        labels.notes.append(f"The folders {_some(splits)} are used together, as one set.")
+
+    plain = {chain for chain in chains.values() if chain and not _joint(chain, classes)}
+    level = _class_level(plain, classes)
+    crop_level = _best_level({chain[:level] for chain in plain}, lambda name: key(name) in crops)
+    if crop_level is None and level and not _wrapped(root, plain, level):
+        crop_level = level - 1
+    own = _telling(root.resolve().parts[-2:], crops)[-1:]  # as in beans/ or beans/train/
+    own_crop = own[0] if own and key(own[0]) in crops else ""
+
+    def read(chain: Chain) -> tuple[str, str] | None:
+        if chain not in plain:
+            return _joint(chain, classes)
+        if len(chain) <= level:
+            return None
+        return own_crop if crop_level is None else chain[crop_level], chain[level]
+
+    names = {folder: read(chain) for folder, chain in chains.items()}
+    for path, folder in folders.items():
+        if name := names[folder]:
+            labels.names[path] = name
+        else:
+            labels.problems[path] = "it is in no class folder"
+    labels.notes += _explain(plain, level, crop_level, crops)
+    return labels
+
+
+def _telling(folders: Iterable[str], known: Collection[str]) -> Chain:
+    """Without the levels that say nothing about a photo's class."""
+    chain: list[str] = []
+    dated = zipped = False
+    for folder in folders:
+        name = re.sub(r"(?i)\.zip$", "", folder)
+        text = words(name)
+        repeats = zipped and bool(chain) and key(name) == key(chain[-1])  # rust.zip/rust/
+        zipped = name != folder
+        dated = bool(DATE.fullmatch(text) or (dated and re.fullmatch(r"\d\d", text)))
+        dated = dated and not is_healthy(name) and not is_diseased(name)
+        idle = dated or SPLIT.fullmatch(text) or CONTAINER.fullmatch(text) or not name.strip()
+        if not repeats and (key(name) in known or not idle):
+            chain.append(name)
+    return tuple(chain)
+
+
+def _joint(chain: Chain, classes: Collection[str]) -> tuple[str, str] | None:
+    for name in chain:
+        crop, _, label = name.partition(JOINT)
+        if crop.strip("_ ") and label.strip("_ ") and key(name) not in classes:
+            return crop, label.strip("_")
+    return None
+
+
+def _names(chains: Collection[Chain], level: int) -> list[str]:
+    return sorted({key(c[level]): c[level] for c in sorted(chains) if len(c) > level}.values())
+
+
+def _best_level(chains: Collection[Chain], fits: Callable[[str], bool]) -> int | None:
+    """The outermost of the levels with the most names that fit."""
+    depth = max(map(len, chains), default=0)
+    counts = [sum(map(fits, _names(chains, level))) for level in range(depth)]
+    return counts.index(max(counts)) if any(counts) else None
+
+
+def _class_level(chains: Collection[Chain], classes: Collection[str]) -> int:
+    """By the known classes, else by what names say, else by the shape of the folders."""
+    if (level := _best_level(chains, lambda name: key(name) in classes)) is not None:
+        return level
+    for level in range(max(map(len, chains), default=0)):
+        names = _names(chains, level)
+        if len(names) > 1 and any(map(is_healthy, names)):
+            return level
+    level = _best_level(chains, lambda name: is_healthy(name) or is_diseased(name))
+    if level is not None:
+        return level
+    shallowest = min(map(len, chains), default=1) - 1
+    wrappers = next((n for n in range(shallowest) if len(_names(chains, n)) > 1), shallowest)
+    return min(wrappers + 1, shallowest)
+
+
+def _wrapped(root: Path, chains: Collection[Chain], level: int) -> bool:
+    """Whether all that lies above the classes is a ZIP and the one folder that was zipped."""
+    return root.is_file() and level == 1 and len(_names(chains, 0)) == 1
+
+
+def _explain(
+    chains: Collection[Chain], level: int, crop_level: int | None, crops: Collection[str]
+) -> list[str]:
+    notes = []
+    labelled = [chain for chain in chains if len(chain) > level]
+    if crop_level is not None:
+        names = _names(labelled, crop_level)
+        if any(key(name) not in crops for name in names):
+            notes.append(
+                f"Read {_some(names)} as crops and {_some(_names(labelled, level))} as classes. "
+                "If that is wrong, give the labels in a sheet."
+            )
+    if below := _names(labelled, level + 1):
+        notes.append(f"Photos in {_some(below)} take the class of the folder above.")
+    return notes
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:4])) + " and others" * (len(names) > 4)
