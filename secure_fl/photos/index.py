@@ -12,13 +12,13 @@ import msgpack
 from secure_fl.photos.archive import open_file
 from secure_fl.photos.decode import decode_file, unreadable
 from secure_fl.photos.find import Stamp
-from secure_fl.photos.likeness import DECODED_SIZE, sketch
+from secure_fl.photos.likeness import DECODED_SIZE, sketch_of
 from secure_fl.photos.photo import PhotoError
 from secure_fl.progress import Progress
 from secure_fl.record import digest
 from secure_fl.storage import cache_folder, write_durably
 
-VERSION = 0  # raise it when decoding, its limits or the hashes change
+VERSION = 1  # raise it when decoding, its limits or the hashes change
 BATCH = 100
 SAVE_EVERY = 2000  # photos: the most that a killed scan reads again
 THREADS = min(4, os.cpu_count() or 1)
@@ -69,7 +69,7 @@ def _read(path: Path) -> Facts:
                 content.update(chunk)
     except PhotoError as error:
         return Facts(problem=error.reason)
-    return Facts(content.digest(), sketch(image))
+    return Facts(content.digest(), sketch_of(image))
 
 
 def _load(place: Path) -> dict[bytes, Facts]:

@@ -42,7 +42,7 @@ def from_folders(
     if len(splits) > 1:
         labels.notes.append(f"The folders {_some(splits)} are used together, as one set.")
 
-    plain = {chain for chain in chains.values() if chain and not _joint(chain, classes)}
+    plain = {chain for chain in chains.values() if chain and not _joint(chain)}
     level = _class_level(plain, classes)
     crop_level = _best_level({chain[:level] for chain in plain}, lambda name: key(name) in crops)
     if crop_level is None and level and not _wrapped(root, plain, level):
@@ -52,7 +52,7 @@ def from_folders(
 
     def read(chain: Chain) -> tuple[str, str] | None:
         if chain not in plain:
-            return _joint(chain, classes)
+            return _joint(chain)
         if len(chain) <= level:
             return None
         return own_crop if crop_level is None else chain[crop_level], chain[level]
@@ -84,12 +84,13 @@ def _telling(folders: Iterable[str], known: Collection[str]) -> Chain:
     return tuple(chain)
 
 
-def _joint(chain: Chain, classes: Collection[str]) -> tuple[str, str] | None:
-    for name in chain:
-        crop, _, label = name.partition(JOINT)
-        if crop.strip("_ ") and label.strip("_ ") and key(name) not in classes:
-            return crop, label.strip("_")
-    return None
+def crop_and_class(name: str) -> tuple[str, str] | None:
+    crop, _, label = name.partition(JOINT)
+    return (crop, label.strip("_")) if crop.strip("_ ") and label.strip("_ ") else None
+
+
+def _joint(chain: Chain) -> tuple[str, str] | None:
+    return next(filter(None, map(crop_and_class, chain)), None)
 
 
 def _names(chains: Collection[Chain], level: int) -> list[str]:

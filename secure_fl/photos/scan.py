@@ -10,9 +10,10 @@ from secure_fl.photos.classes import NO_ALIASES, conform, crops_of
 from secure_fl.photos.find import find_photos
 from secure_fl.photos.index import examine
 from secure_fl.photos.layout import from_folders
-from secure_fl.photos.likeness import OUTLINE_BYTES
+from secure_fl.photos.likeness import outline_of
 from secure_fl.photos.names import key, title
 from secure_fl.photos.photo import Crop, Photo, Skipped
+from secure_fl.photos.sheet import from_sheet
 from secure_fl.progress import Progress, silent
 
 __all__ = ["Scan", "Skipped", "scan"]
@@ -48,7 +49,10 @@ def scan(
     found = find_photos(root)
     crop_keys = _keys([crop.name for crop in crops if crop.name], aliases)
     class_keys = _keys([label for crop in crops for label in crop.classes], aliases)
-    named = from_folders(root, found.photos, crop_keys, class_keys)
+    if labels is None:
+        named = from_folders(root, found.photos, crop_keys, class_keys)
+    else:
+        named = from_sheet(labels, root, found.photos, crop_keys)
     skipped = found.skipped + [Skipped(*problem) for problem in named.problems.items()]
 
     facts = examine(root, {path: found.photos[path] for path in named.names}, progress)
@@ -57,7 +61,7 @@ def scan(
         if problem:
             skipped.append(Skipped(path, problem))
         else:
-            photos.append(Photo(path, digest, sketch[:OUTLINE_BYTES], *named.names[path]))
+            photos.append(Photo(path, digest, outline_of(sketch), *named.names[path]))
     photos, copies = _without_copies(conform(photos, crops or crops_of(photos), aliases))
     skipped = sorted(skipped + copies, key=lambda file: file.path)
     if not photos:
