@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from secure_fl.photos.drawn import draw_leaves
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -22,3 +24,12 @@ def real_photos():
     if not os.environ.get("SECURE_FL_PHOTOS"):
         pytest.skip("SECURE_FL_PHOTOS is not set")
     return Path(os.environ["SECURE_FL_PHOTOS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """`train/` and `test/` folders of drawn leaves, shared so that their features are cached."""
+    root = tmp_path_factory.mktemp("drawn")
+    draw_leaves(root / "train", 30, seed=0)
+    draw_leaves(root / "test", 6, seed=1)
+    return root

@@ -17,7 +17,7 @@ class Step:
     layout: Layout
     trains: bool = True  # whether it is handed the training photos
     tests: bool = False  # whether it is handed the holdout
-    exact: bool = False  # deterministic statistics: no broadcast, and the freshness rule applies
+    exact: bool = False  # one step at most: it has no broadcast, and the freshness rule applies
     fraction: float = 1.0  # of the cohort that is asked
     training_cost: float = 0.0  # μ² charged to each training photo, under DP
     holdout_cost: float = 0.0

@@ -1,6 +1,6 @@
 """Everything public that decides what a run computes."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,12 @@ from secure_fl.record import Record
 from secure_fl.training.tuning import Tuning
 
 RecipeName = Literal["closed-form", "head", "fine-tune"]
+Epsilon = Annotated[float, Field(ge=0.01, le=1000)]
+Delta = Annotated[float, Field(ge=1e-12, le=1e-3)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+PhotoLimit = Annotated[int, Field(ge=1, le=100_000_000)]
+
+MIN_PHOTO_LIMIT, PHOTO_LIMIT_STEP = 50_000, 10_000
 
 
 class Settings(Record):
@@ -17,14 +23,14 @@ class Settings(Record):
     backbone: PinnedBackbone
     crops: tuple[Crop, ...] = Field(min_length=1)
     members: int = Field(ge=2, le=10_000)  # at most this many vectors go into one sum
-    max_photos: int = Field(ge=1, le=100_000_000)  # at one member; the true counts stay hidden
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    max_photos: PhotoLimit  # at one member; the true counts stay hidden
+    seed: Seed = 0
     tuning: Tuning = Tuning()
-    epsilon: float | None = Field(default=None, ge=0.01, le=1000)
-    delta: float = Field(default=1e-5, ge=1e-12, le=1e-3)
+    epsilon: Epsilon | None = None
+    delta: Delta = 1e-5
     rival: PinnedBackbone | None = None  # of the published model that the holdout also scores
 
 
 def default_max_photos(members: int) -> int:
     """A million photos in all keep the closed form to one lane a value, up to 20 members."""
-    return max(1_000_000 // members, 50_000)
+    return max(1_000_000 // members // PHOTO_LIMIT_STEP * PHOTO_LIMIT_STEP, MIN_PHOTO_LIMIT)

@@ -1,0 +1,126 @@
+"""A member's lasting memory of which photos went into which sums."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from secure_fl.federation.freshness import FRESH_PHOTOS
+from secure_fl.federation.lots import Lot
+from secure_fl.federation.messages import Doubt, ExactSum, Offer, PastRun
+from secure_fl.photos.photo import Photo
+from secure_fl.record import Digest, Record, digest
+
+
+class Snapshot(Record):
+    """The photos of one crop that a member gives to a sum."""
+
+    crop: str
+    lots: tuple[Lot, ...]
+    labels: Digest  # changes with any photo or label
+
+    @classmethod
+    def of(cls, crop: str, lots: Sequence[Lot], photos: Mapping[bytes, Photo]) -> Self:
+        found = sorted(each for lot in lots for each in lot if each in photos)
+        labels = digest(*((each, photos[each].crop, photos[each].label) for each in found))
+        return cls(crop=crop, lots=tuple(lots), labels=labels)
+
+    @property
+    def digests(self) -> set[bytes]:
+        return {each for lot in self.lots for each in lot}
+
+    def unchanged(self, photos: Mapping[bytes, Photo]) -> bool:
+        return self == Snapshot.of(self.crop, self.lots, photos)
+
+
+class Use(Record):
+    attempt: int
+    snapshot: Snapshot
+    sum: ExactSum
+    repeatable: bool = True
+
+
+class Uploads(Record):
+    """All that a member uploaded to one run's exact sum."""
+
+    plan: Digest
+    cohort: tuple[str, ...]
+    uses: tuple[Use, ...] = ()
+    released: int | None = None
+
+
+class History(Record):
+    lots: tuple[Lot, ...] = ()  # every lot that was ever uploaded, oldest first
+    used: tuple[Digest, ...] = ()  # photos that have been in an exact sum
+    last: tuple[Use, ...] = ()  # for each crop
+    unsettled: Uploads | None = None  # in neither of those two yet
+    past: tuple[PastRun, ...] = ()
+
+    def has_left(self, plan: bytes) -> bool:
+        return any(run.plan == plan for run in self.past)
+
+    def leave(self, plan: bytes) -> Self:
+        if self.has_left(plan):
+            return self
+        uploads = self.unsettled
+        released = uploads.released if uploads and uploads.plan == plan else None
+        return self.replace(past=(*self.past, PastRun(plan=plan, released=released)))
+
+    def admit(self, snapshots: Sequence[Snapshot]) -> Self:
+        lots = (*self.lots, *(lot for snapshot in snapshots for lot in snapshot.lots))
+        return self.replace(lots=tuple(dict.fromkeys(lots)))
+
+    def settle(self, *, cleared: bool) -> Self:
+        """Count the unsettled uploads as used: all, or if cleared only the one released."""
+        if (uploads := self.unsettled) is None:
+            return self
+        uses = [use for use in uploads.uses if not cleared or use.attempt == uploads.released]
+        return self.replace(
+            used=tuple(sorted(set(self.used).union(*(use.snapshot.digests for use in uses)))),
+            last=tuple({use.snapshot.crop: use for use in (*self.last, *uses)}.values()),
+            unsettled=None,
+        )
+
+    def upload(self, uploads: Uploads, threshold: int) -> Self:
+        """Add an attempt to the current run's uploads."""
+        uses = list(self.unsettled.uses) if self.unsettled else []
+        for use in uploads.uses:
+            # With fewer holders than open a sum, the others could have opened another attempt.
+            rivals = {each.sum.holders for each in uses if each.snapshot.crop == use.snapshot.crop}
+            sole = len(use.sum.holders) >= threshold or rivals <= {use.sum.holders}
+            uses.append(use.replace(repeatable=sole))
+        return self.replace(unsettled=uploads.replace(uses=tuple(uses)))
+
+    def release(self, attempt: int) -> Self:
+        assert self.unsettled, "an upload is recorded before it is sent"
+        return self.replace(unsettled=self.unsettled.replace(released=attempt))
+
+    def last_use(self, crop: str) -> Use | None:
+        return next((use for use in self.last if use.snapshot.crop == crop), None)
+
+    def offers(
+        self, snapshots: Sequence[Snapshot], photos: Mapping[bytes, Photo], *, cleared: bool = False
+    ) -> tuple[Offer, ...]:
+        settled = self.settle(cleared=cleared)
+        used = set(settled.used)
+
+        def offer(snapshot: Snapshot) -> Offer:
+            last = settled.last_use(snapshot.crop)
+            same = last and last.repeatable and last.snapshot.unchanged(photos)
+            return Offer(
+                crop=snapshot.crop,
+                used=last is not None or not used.isdisjoint(snapshot.digests),
+                fresh=len(snapshot.digests - used) >= FRESH_PHOTOS,
+                repeats=last.sum if last and same else None,
+            )
+
+        return tuple(map(offer, snapshots))
+
+    def doubt(self, snapshots: Sequence[Snapshot], photos: Mapping[bytes, Photo]) -> Doubt | None:
+        if (uploads := self.unsettled) is None:
+            return None
+        attempts = sorted({use.attempt for use in uploads.uses if use.attempt != uploads.released})
+        if not attempts:
+            return None
+        offers = self.offers(snapshots, photos, cleared=True)
+        return Doubt(
+            plan=uploads.plan, cohort=uploads.cohort, attempts=tuple(attempts), offers=offers
+        )

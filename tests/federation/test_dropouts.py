@@ -1,0 +1,150 @@
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from secure_fl.federation.messages import Code
+from secure_fl.storage import StorageError
+from tests.federation.toy import Federation, Toy
+
+
+def subsets(names):
+    return [gone for size in range(len(names) + 1) for gone in combinations(names, size)]
+
+
+@pytest.mark.parametrize("stage", ["hello", "upload", "open"])
+@pytest.mark.parametrize("size", [3, 4, 5, 6])
+def test_any_subset_dropping_gives_the_exact_sum_or_a_clean_wait(size, stage):
+    for gone in subsets(Federation(size).names):
+        federation = Federation(size, count=5)
+        coordinator = federation.begin()
+        federation.reach(stage)
+        left = [name for name in federation.names if name not in gone]
+        model = federation.complete(without=gone)
+
+        needed = 3 if stage == "hello" else {3: 3, 4: 3, 5: 4, 6: 4}[size]
+        if len(left) >= needed:
+            summed = federation.names if stage == "open" else left
+            assert model["tally 0"] == federation.expected(summed)
+            assert model["tally 1"] == federation.expected(left, holdout=True)
+        else:
+            status = coordinator.status
+            assert (model, status.stage, set(status.waiting_for)) == (None, stage, set(gone))
+            assert status.problem
+            assert federation.complete()["tally 0"] == federation.expected(federation.names)
+
+
+def test_a_retry_masks_again_without_training_again():
+    federation = Federation(5)
+    federation.begin()
+    federation.reach("upload")
+    federation.exchange(without=["m005"])
+    federation.coordinator.deadline()
+    assert federation.coordinator.status.attempt == 1
+    federation.exchange()
+    assert federation.coordinator.status.stage == "open"
+    assert federation.members["m001"].run.recipe.calls == 1
+
+
+@pytest.mark.parametrize("aggregation", ["masked", "encrypted"])
+def test_a_redelivered_request_gets_the_same_bytes_even_after_a_crash(aggregation):
+    federation = Federation(3)
+    coordinator = federation.begin(aggregation=aggregation)
+    while not coordinator.finished:
+        for name, request in coordinator.requests().items():
+            reply = federation.members[name].handle(request)
+            federation.restart(name)
+            assert federation.members[name].handle(request) == reply
+            coordinator.receive(name, reply)
+            coordinator.receive(name, reply)
+    assert federation.complete()["tally 0"] == federation.expected(federation.names)
+
+
+@given(st.lists(st.tuples(st.sampled_from("dlcmx"), st.integers(0, 4)), max_size=60))
+def test_crashes_losses_and_replays_in_any_order_leave_the_sum_exact(events):
+    federation = Federation(5, count=5)
+    federation.begin()
+    old = []
+    for event, number in events:
+        name, coordinator = federation.names[number], federation.coordinator
+        if event == "c":
+            federation.resume()
+        elif event == "m":
+            federation.restart(name)
+        elif event == "x" and old:
+            name, request = old[number % len(old)]
+            coordinator.receive(name, federation.members[name].handle(request))
+        elif request := coordinator.requests().get(name):
+            old.append((name, request))
+            reply = federation.members[name].handle(request)
+            if event == "d":
+                coordinator.receive(name, reply)
+    assert federation.complete()["tally 0"] == federation.expected(federation.names)
+
+
+def test_a_member_that_cannot_write_sends_nothing_and_recovers():
+    class Disk(dict):
+        full = False
+
+        def __setitem__(self, name, value):
+            if self.full:
+                raise StorageError("full")
+            super().__setitem__(name, value)
+
+    federation = Federation(3)
+    federation.stores["m001"] = disk = Disk(federation.stores["m001"])
+    federation.restart("m001")
+    coordinator = federation.begin()
+    for stage in ("hello", "upload", "open"):
+        disk.full = True
+        federation.exchange()
+        assert coordinator.status.stage == stage
+        assert coordinator.status.waiting_for == {"m001": Code.FAILED}
+        disk.full = False
+        federation.exchange()
+    assert federation.complete()["tally 0"] == federation.expected(federation.names)
+
+
+def test_a_failing_member_is_left_out_and_its_error_text_stays_at_home():
+    class Failing(Toy):
+        def contribute(self, step, broadcast, photos):
+            raise OSError("secret-farm/field 7.jpg")
+
+    federation = Federation(5)
+    federation.recipe = Failing
+    federation.restart("m002")
+    federation.recipe = Toy
+    assert federation.train()["tally 0"] == federation.expected(["m001", "m003", "m004", "m005"])
+    assert "secret-farm" in str(federation.members["m002"].latest.problem)
+    assert not any(b"secret-farm" in message for message in federation.traffic)
+
+
+@pytest.mark.parametrize(("fraction", "asked"), [(0.1, 6), (0.8, 8), (1, 10)])
+def test_a_fraction_of_the_members_is_never_fewer_than_the_threshold(fraction, asked):
+    federation = Federation(10, count=5)
+    federation.allow(allow_gradients=True)
+    federation.begin(recipe="head", tuning={"fraction": fraction})
+    federation.reach("upload")
+    members = list(federation.coordinator.requests())
+    assert len(members) == asked
+    assert federation.complete()["tally 0"] == federation.expected(members)
+
+
+def test_members_known_to_be_offline_are_not_waited_for():
+    federation = Federation(5)
+    federation.begin()
+    federation.reach("open")
+    federation.coordinator.absent = {"m003"}
+    federation.exchange()
+    assert list(federation.coordinator.requests()) == ["m001", "m002", "m004", "m005"]
+
+
+def test_a_garbled_reply_counts_as_a_dropout():
+    federation = Federation(5)
+    federation.begin()
+    federation.reach("upload")
+    federation.coordinator.receive("m005", b"\x00garbage")
+    assert federation.coordinator.status.waiting_for["m005"] == Code.MALFORMED
+    model = federation.complete(without=["m005"])
+    assert model["tally 0"] == federation.expected(federation.names[:4])
