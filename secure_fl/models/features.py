@@ -1,0 +1,156 @@
+"""The features of photos: computed once, while the next photos are being decoded."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from secure_fl.models.blocks import WHOLE, Grid
+from secure_fl.models.cache import Cache
+from secure_fl.models.model import Array, Model
+from secure_fl.models.network import BATCH, Network, network_of
+from secure_fl.photos.archive import open_file
+from secure_fl.photos.decode import decode, unreadable
+from secure_fl.photos.degrade import degrade
+from secure_fl.photos.photo import Photo, PhotoError
+from secure_fl.progress import Progress, silent
+
+View = Literal["clean", "degraded", "segments"]
+T = TypeVar("T")
+U = TypeVar("U")
+
+CHUNK = 1024  # photos whose features are held at once
+DECODERS = min(8, os.cpu_count() or 1)
+OBLONG = 1.25  # from this aspect ratio on, a photo has six segments, not four
+
+
+class Framed(NamedTuple):
+    image: Image.Image  # the whole photo, squashed to the network's square
+    grid: Grid  # its segments
+
+
+def frame(source: Path | bytes, size: int) -> Framed:
+    image = decode(source, size)
+    grid = (2 + (image.height >= OBLONG * image.width), 2 + (image.width >= OBLONG * image.height))
+    return Framed(image.resize((size, size), Image.Resampling.BICUBIC), grid)
+
+
+def prepare(photo: Photo, size: int) -> Image.Image:
+    return frame(_read(photo), size).image
+
+
+def view_of(photo: Photo, image: Image.Image, view: View) -> Image.Image:
+    """The degraded view depends on the photo alone, so that sums repeat exactly."""
+    if view != "degraded":
+        return image
+    return degrade(image, np.random.default_rng(int.from_bytes(photo.digest)))
+
+
+def ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map`, with other threads staying a few items ahead of the reader."""
+    with ThreadPoolExecutor(DECODERS) as pool:
+        pending: deque[Future[U]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * BATCH:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+class Features:
+    """Of the network as it is now: after changing its tensors, make another."""
+
+    def __init__(self, network: Network, progress: Progress = silent, *, cache: bool = True):
+        self.network, self.progress = network, progress
+        self._cache = Cache(network.fingerprint()) if cache else None
+
+    @classmethod
+    def for_model(cls, model: Model, progress: Progress = silent) -> "Features":
+        """A tuned network is soon replaced, so its features aren't kept."""
+        return cls(network_of(model), progress, cache=not model.tuned)
+
+    def of(self, photos: Sequence[Photo], views: Sequence[View] = ("clean",)) -> Array:
+        """Photos × views × width."""
+        features = np.empty((len(photos), len(views), self.network.backbone.width), np.float32)
+        for index, rows in enumerate(self.each(photos, views)):
+            features[index] = rows
+        return features
+
+    def chunks(
+        self, photos: Sequence[Photo], views: Sequence[View] = ("clean",)
+    ) -> Iterator[tuple[Sequence[Photo], Array]]:
+        """`of` in pieces, so that memory doesn't grow with the photos."""
+        each = self.each(photos, views)
+        for start in range(0, len(photos), CHUNK):
+            chunk = photos[start : start + CHUNK]
+            yield chunk, np.stack([next(each) for _ in chunk])
+
+    def each(self, photos: Sequence[Photo], views: Sequence[View]) -> Iterator[Array]:
+        """For each photo a row for each view, or for "segments" the whole and then each segment."""
+        for start in range(0, len(photos), CHUNK):
+            chunk = photos[start : start + CHUNK]
+            found = {(photo, view): self._recall(photo, view) for photo in chunk for view in views}
+            missing = [key for key, rows in found.items() if rows is None]
+            for count, (key, rows) in enumerate(self._compute(missing)):
+                found[key] = rows
+                if self._cache:
+                    self._cache.put(_name(*key), rows)
+                done = start + len(chunk) - (len(missing) - count) // len(views)
+                self.progress("Reading photos", done, len(photos))
+            self.progress("Reading photos", start + len(chunk), len(photos))
+            for photo in chunk:
+                yield np.concatenate([found[photo, view] for view in views])
+
+    def _recall(self, photo: Photo, view: View) -> Array | None:
+        width = self.network.backbone.width
+        return self._cache.get(_name(photo, view), width) if self._cache else None
+
+    def _compute(
+        self, wanted: Sequence[tuple[Photo, View]]
+    ) -> Iterator[tuple[tuple[Photo, View], Array]]:
+        views: dict[Photo, list[View]] = {}
+        for photo, view in wanted:
+            views.setdefault(photo, []).append(view)
+
+        def render(photo: Photo) -> list[tuple[View, Image.Image, tuple[Grid, ...]]]:
+            image, grid = frame(_read(photo), self.network.backbone.size)
+            grids = {"segments": (WHOLE, grid)}
+            return [(v, view_of(photo, image, v), grids.get(v, (WHOLE,))) for v in views[photo]]
+
+        batches: dict[tuple[Grid, ...], dict[tuple[Photo, View], Image.Image]] = {}
+        for photo, rendered in zip(views, ahead(render, views), strict=True):
+            for view, image, grids in rendered:
+                batches.setdefault(grids, {})[photo, view] = image
+                if len(batches[grids]) == BATCH:
+                    yield from self._infer(batches.pop(grids), grids)
+        for grids, batch in batches.items():
+            yield from self._infer(batch, grids)
+
+    def _infer(
+        self, batch: dict[T, Image.Image], grids: Sequence[Grid]
+    ) -> Iterator[tuple[T, Array]]:
+        # Kernels round differently at other batch sizes, so a short batch is filled up.
+        images = (list(batch.values()) * BATCH)[:BATCH]
+        return zip(batch, self.network.infer(images, grids), strict=False)
+
+
+def _name(photo: Photo, view: View) -> str:
+    return f"{photo.digest.hex()}.{view}"
+
+
+def _read(photo: Photo) -> bytes:
+    """The bytes that were scanned, so that no other photo is ever cached under their digest."""
+    try:
+        with open_file(photo.path) as file:
+            data = file.read()
+    except OSError as error:
+        raise PhotoError(unreadable(error), photo.path) from error
+    if hashlib.sha256(data).digest() != photo.digest:
+        raise PhotoError("it changed during the run; start again", photo.path)
+    return data

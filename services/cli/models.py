@@ -1,0 +1,187 @@
+"""Commands that use a model, and the list of backbones."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from secure_fl.errors import SecureFLError
+from services.cli.output import AsJson, notes, print_json, progress_bars, results
+
+if TYPE_CHECKING:
+    from secure_fl.training.evaluate import Evaluation
+
+app = typer.Typer()
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+REASONS = {
+    "dark": "the photo is too dark",
+    "blurred": "the photo is blurred",
+    "unfamiliar": "it is unlike the leaves that the model knows",
+    "unsure": "no class stands out",
+}
+
+
+@app.command()
+def evaluate(
+    model_file: ModelFile,
+    photos: Annotated[Path, typer.Argument(help="A folder or ZIP of labelled photos.")],
+    labels: Annotated[Path | None, typer.Option(help="A CSV or XLSX sheet of labels.")] = None,
+    degradations: Annotated[
+        bool, typer.Option("--degradations", help="Also test under five field conditions.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on labelled photos."""
+    from secure_fl.models.model import Model
+    from secure_fl.photos.scan import scan
+
+    model = Model.load(model_file)
+    with progress_bars() as progress:
+        found = scan(photos, labels=labels, crops=model.crops, progress=progress)
+        for remark in found.remarks():
+            notes.print(remark)
+        from secure_fl.training import evaluate as scoring
+
+        clean = scoring.evaluate(model, found.photos, progress)
+        degraded = scoring.evaluate_degraded(model, found.photos, progress) if degradations else {}
+    if not as_json:
+        _print_evaluation(clean, degraded)
+        return
+    under = {
+        name: {"accuracy": scores.metrics.accuracy, "answered": scores.answered}
+        for name, scores in degraded.items()
+    }
+    print_json(clean.summary() | ({"degradations": under} if under else {}))
+
+
+def _print_evaluation(clean: "Evaluation", degraded: dict[str, "Evaluation"]) -> None:
+    metrics = clean.metrics
+    results.print(
+        f"{metrics.photos:.0f} photos: accuracy {metrics.accuracy:.1%}, "
+        f"macro F1 {metrics.macro_f1:.1%}, calibration error {clean.calibration_error:.1%}"
+    )
+    reasons = "".join(f", {count} {reason}" for reason, count in clean.reasons.items())
+    results.print(f"Answered {clean.answered:.1%} ({clean.answered_wrongly:.1%} wrongly){reasons}")
+    by_class = zip(
+        metrics.classes, metrics.confusion, metrics.precision, metrics.recall, strict=True
+    )
+    _print_table(
+        ("Class", "Photos", "Precision", "Recall"),
+        [(n, f"{sum(row):.0f}", f"{p:.1%}", f"{r:.1%}") for n, row, p, r in by_class if any(row)],
+    )
+    _print_table(
+        ("Surest share", "Accuracy"),
+        [(f"{share:.0%}", f"{right:.1%}") for share, right in clean.accuracy_by_share.items()],
+    )
+    if degraded:
+        _print_table(
+            ("Condition", "Accuracy", "Answered"),
+            [(n, f"{e.metrics.accuracy:.1%}", f"{e.answered:.1%}") for n, e in degraded.items()],
+        )
+
+
+@app.command()
+def diagnose(
+    model_file: ModelFile,
+    photos: Annotated[list[Path], typer.Argument(help="Photos, folders or ZIPs.")],
+    crop: Annotated[str | None, typer.Option(help="The crop, if you know it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Name the disease in each photo, or say why not."""
+    from secure_fl.models.model import Model
+    from secure_fl.photos.find import find_photos
+    from secure_fl.photos.names import tidy, title
+    from secure_fl.photos.photo import PhotoError
+
+    model, found = Model.load(model_file), find_photos(*photos)
+    for file in found.skipped:
+        notes.print(f"Skipped {file.path}: {file.reason}.")
+    if not found.photos:
+        raise SecureFLError(f"There are no photos in {photos[0]}: check the path.")
+    from secure_fl.models.diagnosis import Diagnoser
+    from secure_fl.models.features import Framed, ahead, frame
+
+    diagnoser, unusable = Diagnoser(model), 0
+    diagnoser.crop_index(crop)
+
+    def read(path: Path) -> Framed | PhotoError:
+        try:
+            return frame(path, diagnoser.size)
+        except PhotoError as error:
+            return error
+
+    for path, framed in zip(found.photos, ahead(read, found.photos), strict=True):
+        if isinstance(framed, PhotoError):
+            if (unusable := unusable + 1) == len(found.photos):
+                raise framed
+            notes.print(f"Skipped {path}: {framed.reason}.")
+            continue
+        answer = diagnoser.diagnose(framed, crop)
+        if as_json:
+            print_json(
+                {
+                    "photo": str(path),
+                    "crop": answer.crop,
+                    "label": answer.label,
+                    "confidence": answer.confidence,
+                    "abstained": answer.abstained,
+                    "reason": answer.reason,
+                    "segments": [vars(segment) for segment in answer.segments],
+                }
+            )
+        elif answer.reason:
+            results.print(f"{tidy(str(path))}: not sure, {REASONS[answer.reason]}")
+        else:
+            name = title(answer.crop, answer.likeliest)
+            results.print(f"{tidy(str(path))}: {name} ({min(answer.confidence, 0.99):.0%})")
+
+
+@app.command()
+def backbones(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Only these; any timm name will do.")
+    ] = None,
+    speed: Annotated[
+        bool, typer.Option("--speed", help="Time each on this machine. Nothing is downloaded.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the backbones: size, input, licence and, on request, speed."""
+    from secure_fl.models.backbones import BACKBONES
+    from secure_fl.models.survey import survey
+
+    rows, names = [], names or list(BACKBONES)
+    with progress_bars() as progress:
+        for name in names:
+            rows.append(survey(name, speed=speed))
+            if speed:
+                progress("Timing backbones", len(rows), len(names))
+    if as_json:
+        print_json([row._asdict() for row in rows])
+        return
+    columns = ("Backbone", "Parameters", "Input", "Features", "Blocks", "Licence", "Photos/s")
+    cells = [
+        (
+            *(row.name, f"{row.parameters / 1e6:.1f} M", f"{row.input} px"),
+            *(str(row.features), str(row.blocks), row.licence),
+            "" if row.photos_per_second is None else f"{row.photos_per_second:.1f}",
+        )
+        for row in rows
+    ]
+    shown = len(columns) - (not speed)
+    _print_table(columns[:shown], [row[:shown] for row in cells])
+    notes.print("Any other timm name works too." + " --speed times them here." * (not speed))
+
+
+def _print_table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Column, Table
+
+    numbers = (Column(name, justify="right") for name in columns[1:])
+    table = Table(
+        Column(columns[0], overflow="fold"), *numbers, box=SIMPLE_HEAD, padding=(0, 1, 0, 0)
+    )
+    for row in rows:
+        table.add_row(*row)
+    results.print(table)
