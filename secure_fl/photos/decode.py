@@ -1,6 +1,8 @@
 """The one way from a file to pixels, for training, diagnosis and the web pages alike."""
 
+import errno
 import io
+import struct
 import threading
 import warnings
 from contextlib import nullcontext
@@ -29,7 +31,7 @@ UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
-pillow_heif.register_heif_opener()
+pillow_heif.register_heif_opener(thumbnails=False)  # a whole thumbnail may hide a broken photo
 Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # refused below
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL")  # about odd metadata
@@ -42,14 +44,14 @@ def decode(source: Path | bytes, size: int) -> Image.Image:
     if isinstance(source, bytes):
         check_size(len(source), None)
     try:
-        file = io.BytesIO(source) if isinstance(source, bytes) else open_file(source)
+        with io.BytesIO(source) if isinstance(source, bytes) else open_file(source) as file:
+            return decode_file(file, size, path)
     except OSError as error:
         raise PhotoError(unreadable(error), path) from error
-    with file:
-        return decode_file(file, size, path)
 
 
 def decode_file(file: BinaryIO, size: int, path: Path | None) -> Image.Image:
+    """A `PhotoError` is about the file's content, an `OSError` about the disk."""
     try:
         with Image.open(file, formats=FORMATS) as image:
             _check_shape(image, path)
@@ -63,6 +65,8 @@ def decode_file(file: BinaryIO, size: int, path: Path | None) -> Image.Image:
         reason = "it is not a JPEG, PNG, WebP, HEIC, TIFF or BMP photo"
         raise PhotoError(reason, path) from error
     except Exception as error:  # Pillow's plugins raise many kinds on bad input
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise PhotoError("it is cut short or damaged; copy it again", path) from error
 
 
@@ -102,4 +106,7 @@ def _pixels(image: Image.Image, size: int) -> Image.Image:
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
     """Not `ImageOps.exif_transpose`, which rewrites the metadata and fails where that is odd."""
-    return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    try:
+        return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):
+        return None

@@ -18,7 +18,7 @@ from secure_fl.progress import Progress
 from secure_fl.record import digest
 from secure_fl.storage import cache_folder, write_durably
 
-VERSION = 1  # raise it when decoding, its limits or the hashes change
+VERSION = 2  # raise it when decoding, its limits or the hashes change
 BATCH = 100
 SAVE_EVERY = 2000  # photos: the most that a killed scan reads again
 THREADS = min(4, os.cpu_count() or 1)
@@ -55,7 +55,7 @@ def examine(root: Path, files: Mapping[Path, Stamp], progress: Progress) -> dict
             done = min(start + BATCH, len(new))
             if done % SAVE_EVERY == 0 or done == len(new):
                 _save(place, index)
-            progress("Reading photos", done, len(new))
+            progress("Checking photos", done, len(new))
     return {path: failed.get(path) or index[name] for path, name in names.items()}
 
 

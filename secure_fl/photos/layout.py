@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from secure_fl.errors import SecureFLError
 from secure_fl.photos.names import is_diseased, is_healthy, key, words
+from secure_fl.photos.photo import Skipped
 
 SPLIT = re.compile(r"(train|training|val|valid|validation|test|testing) ?(set|data)?")
 CONTAINER = re.compile(r"dcim|camera|(whats ?app )?images|photos|fotos|\d{3} ?(apple|andro|canon)")
@@ -26,7 +28,7 @@ Chain = tuple[str, ...]  # the folders above a photo, outermost first
 @dataclass
 class Labels:
     names: dict[Path, tuple[str, str]] = field(default_factory=dict)  # crop and class
-    problems: dict[Path, str] = field(default_factory=dict)  # why a file has none
+    skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -55,6 +57,11 @@ def from_folders(
             return _joint(chain)
         if len(chain) <= level:
             return None
+        if any(map(is_healthy, chain[level + 1 :])) and not is_healthy(chain[level]):
+            raise SecureFLError(
+                f"In {root}, {chain[level]!r} stands among the classes but holds healthy photos "
+                f"({'/'.join(chain)!r}): put every class at one depth, or give a sheet of labels."
+            )
         return own_crop if crop_level is None else chain[crop_level], chain[level]
 
     names = {folder: read(chain) for folder, chain in chains.items()}
@@ -62,7 +69,7 @@ def from_folders(
         if name := names[folder]:
             labels.names[path] = name
         else:
-            labels.problems[path] = "it is in no class folder"
+            labels.skipped.append(Skipped(path, "it is in no class folder"))
     labels.notes += _explain(plain, level, crop_level, crops)
     return labels
 

@@ -23,13 +23,17 @@ DISEASED = re.compile(
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """Equal for names that differ by case, spaces, underscores, hyphens or Unicode form."""
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", tidy(name)).casefold())
     return re.sub(r"[\s_\-\u200b\ufeff]", "", folded) or folded
 
 
+def printable(text: str) -> str:
+    """With escapes for control characters, and for bytes of a file's name that aren't text."""
+    return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+
+
 def tidy(name: str) -> str:
-    """One line of valid text, whatever bytes the file system gave."""
-    return " ".join(unicodedata.normalize("NFC", name).encode(errors="replace").decode().split())
+    return unicodedata.normalize("NFC", printable(" ".join(name.split())))
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from secure_fl.errors import SecureFLError
+from secure_fl.photos.names import printable
 from secure_fl.record import Record
 
 
@@ -37,4 +38,4 @@ class PhotoError(SecureFLError):
         self.path = path
 
     def __str__(self) -> str:
-        return f"Can't use {self.path or 'this photo'}: {self.reason}."
+        return printable(f"Can't use {self.path or 'this photo'}: {self.reason}.")

@@ -11,7 +11,7 @@ from secure_fl.photos.find import find_photos
 from secure_fl.photos.index import examine
 from secure_fl.photos.layout import from_folders
 from secure_fl.photos.likeness import outline_of
-from secure_fl.photos.names import key, title
+from secure_fl.photos.names import key, printable, title
 from secure_fl.photos.photo import Crop, Photo, Skipped
 from secure_fl.photos.sheet import from_sheet
 from secure_fl.progress import Progress, silent
@@ -31,7 +31,7 @@ class Scan:
         lines = [f"Skipped {file.path}: {file.reason}." for file in self.skipped[:5]]
         if more := len(self.skipped) - len(lines):
             lines.append(f"Skipped {more} more: `secure-fl photos check` lists them all.")
-        return self.notes + lines
+        return list(map(printable, self.notes + lines))
 
 
 def scan(
@@ -53,7 +53,7 @@ def scan(
         named = from_folders(root, found.photos, crop_keys, class_keys)
     else:
         named = from_sheet(labels, root, found.photos, crop_keys)
-    skipped = found.skipped + [Skipped(*problem) for problem in named.problems.items()]
+    skipped = found.skipped + named.skipped
 
     facts = examine(root, {path: found.photos[path] for path in named.names}, progress)
     photos = []
@@ -65,12 +65,10 @@ def scan(
     photos, copies = _without_copies(conform(photos, crops or crops_of(photos), aliases))
     skipped = sorted(skipped + copies, key=lambda file: file.path)
     if not photos:
-        why = (
-            f" ({len(skipped)} skipped; {skipped[0].path}: {skipped[0].reason})" if skipped else ""
-        )
+        why = "".join(f" ({len(skipped)} skipped; {s.path}: {s.reason})" for s in skipped[:1])
         raise SecureFLError(
-            f"No usable photos in {root}{why}. Give a folder or ZIP with a folder for each class, "
-            "or a sheet of labels."
+            f"No usable photos in {root}{printable(why)}. "
+            "Give a folder or ZIP with a folder for each class, or a sheet of labels."
         )
     return Scan(photos, skipped, named.notes, [facts[photo.path].sketch for photo in photos])
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from secure_fl.photos.find import PICTURES
 from secure_fl.photos.layout import Labels, crop_and_class
 from secure_fl.photos.names import key, title, words
+from secure_fl.photos.photo import Skipped
 from secure_fl.photos.table import SheetError, Table, read_tables
 
 # Words of a heading, in English, Portuguese, Spanish, French and Swahili.
@@ -56,17 +57,19 @@ def from_sheet(sheet: Path, root: Path, paths: Collection[Path], crops: Collecti
     labels = Labels()
     files = Files(root, paths)
     given: dict[Path, dict[tuple[str, str], tuple[str, str]]] = defaultdict(dict)
+    problems: dict[Path, str] = {}
     for table in read_tables(sheet):
         for number, name, crop, label in _rows(table, files, sheet, labels.notes):
             matches = files.named(name)
             row = f"row {number} of {sheet.name}"
             if not matches:
-                labels.problems[Path(name or sheet)] = f"{row} names no photo that is there"
+                reason = f"{row} names no photo that is there"
+                labels.skipped.append(Skipped(Path(name or sheet), reason))
             elif len(matches) > 1:
                 reason = f"{row} fits {len(matches)} photos; add the folder to its file name"
-                labels.problems.update(dict.fromkeys(matches, reason))
+                problems.update(dict.fromkeys(matches, reason))
             elif label.casefold() in NO_LABEL:
-                labels.problems[matches[0]] = f"{row} gives it no label"
+                problems[matches[0]] = f"{row} gives it no label"
             else:
                 folders = reversed(matches[0].parts[max(len(root.parts) - 1, 0) : -1])
                 crop = crop or next((folder for folder in folders if key(folder) in crops), "")
@@ -78,12 +81,12 @@ def from_sheet(sheet: Path, root: Path, paths: Collection[Path], crops: Collecti
         names = list(given[path].values())
         if len(names) == 1:
             labels.names[path] = names[0]
-            labels.problems.pop(path, None)
         elif names:
             both = ", ".join(title(*name) for name in names)
-            labels.problems[path] = f"{sheet.name} gives it conflicting labels ({both})"
+            reason = f"{sheet.name} gives it conflicting labels ({both})"
+            labels.skipped.append(Skipped(path, reason))
         else:
-            labels.problems.setdefault(path, f"it is not in {sheet.name}")
+            labels.skipped.append(Skipped(path, problems.get(path, f"it is not in {sheet.name}")))
     return labels
 
 
@@ -91,7 +94,7 @@ def _rows(
     table: Table, files: Files, sheet: Path, notes: list[str]
 ) -> Iterator[tuple[int, str, str, str]]:
     """Each row's number, file, crop and class. Nothing if the table names no photo."""
-    header = next((number for number, row in table.items() if _is_header(row, files)), 0)
+    header = _header(table, files)
     headings = table.get(header, [])
     body = {number: row for number, row in table.items() if number > header and row != headings}
     columns: dict[int, set[str]] = defaultdict(set)
@@ -149,12 +152,15 @@ def _says(heading: str, meanings: set[str]) -> bool:
     return bool(said & meanings) and said <= meanings | CROP  # as in "crop disease"
 
 
-def _is_header(row: list[str], files: Files) -> bool:
-    return (
-        sum(map(bool, row)) > 1
-        and any(_says(cell, FILE) or _says(cell, CLASS) for cell in row)
-        and not any(_has_extension(cell) or files.named(cell) for cell in row)
-    )
+def _header(table: Table, files: Files) -> int:
+    """The row with the most known headings above the first file, or 0."""
+    known = {0: 0}
+    for number, row in table.items():
+        if any(_has_extension(cell) or files.named(cell) for cell in row):
+            break
+        if sum(map(bool, row)) > 1:
+            known[number] = sum(any(_says(c, kind) for kind in (FILE, CLASS, CROP)) for c in row)
+    return max(known, key=known.__getitem__)
 
 
 def _headed(headings: list[str], meanings: set[str], sheet: Path) -> int | None:
