@@ -28,7 +28,8 @@ def current_lots(photos: Iterable[Photo], earlier: Sequence[Lot] = ()) -> list[L
             lots.append(lot)
         admitted.update(lot)
 
-    new, survivors = defaultdict(list), defaultdict(list)
+    new: dict[tuple[str, str], list[bytes]] = defaultdict(list)
+    survivors: dict[tuple[str, str], list[bytes]] = defaultdict(list)
     for digest in sorted(by_digest.keys() - {digest for lot in lots for digest in lot}):
         photo = by_digest[digest]
         (survivors if digest in admitted else new)[photo.crop, photo.label].append(digest)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from secure_fl.federation.plan import Aggregation, Plan
+from secure_fl.models.model import RecipeName
 from secure_fl.models.pinned import DEFAULT_BACKBONE, PinnedBackbone
 from secure_fl.photos.photo import Crop
 from secure_fl.record import Record
@@ -12,7 +13,6 @@ from secure_fl.training.settings import (
     Delta,
     Epsilon,
     PhotoLimit,
-    RecipeName,
     Seed,
     Settings,
     default_max_photos,

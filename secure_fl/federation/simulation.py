@@ -87,7 +87,7 @@ def _run(
         progress("Secure sums", status.step, status.steps)
         waited[status.step, status.stage] += 1
         stuck = waited[status.step, status.stage] > 2  # so those who left come back
-        for name, request in requests.items():
+        for number, (name, request) in enumerate(requests.items(), 1):
             if coordinator.requests().get(name) is not request:
                 continue
             if is_away(name, status.step, status.stage) and not stuck:
@@ -98,6 +98,8 @@ def _run(
             sent[name] += len(reply)
             fetched[name] += len(request)
             coordinator.receive(name, reply)
+            if status.stage == "upload":
+                progress("Members' uploads", number, len(requests))
         if any(coordinator.requests().get(name) is request for name, request in requests.items()):
             coordinator.deadline()
     status = coordinator.status

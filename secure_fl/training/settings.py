@@ -1,15 +1,15 @@
 """Everything public that decides what a run computes."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from secure_fl.models.model import RecipeName
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Crop
 from secure_fl.record import Record
 from secure_fl.training.tuning import Tuning
 
-RecipeName = Literal["closed-form", "head", "fine-tune"]
 Epsilon = Annotated[float, Field(ge=0.01, le=1000)]
 Delta = Annotated[float, Field(ge=1e-12, le=1e-3)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -1,39 +1,61 @@
-"""The entry point. Commands import what is heavy only when they run."""
+"""The entry point. A command's module is imported only when that command is called."""
 
+import importlib
 import sys
 
+import click
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from secure_fl.errors import SecureFLError
-from services.cli import clinic, coordinator, demo, member, models, photos, simulate
-from services.cli.output import notes
 
-app = typer.Typer(
+COMMANDS = {
+    "demo": ("demo", "Train five members on this machine, then open the dashboard."),
+    "simulate": ("simulate", "Train a federation in one process, through the real secure sum."),
+    "evaluate": ("models", "Score a model on labelled photos."),
+    "diagnose": ("models", "Name the disease in photos."),
+    "photos": ("photos", "Check a folder of photos before training."),
+    "backbones": ("models", "List the pretrained networks."),
+    "compare": ("compare", "Compare set-ups by accuracy, time and energy."),
+    "coordinator": ("coordinator", "Set up and run a federation."),
+    "member": ("member", "Take part in a federation as a cooperative."),
+    "clinic": ("clinic", "Serve diagnoses and expert advice to farmers."),
+}
+
+
+class _Commands(TyperGroup):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if (name := args[0]) in COMMANDS:
+            module, summary = COMMANDS[name]
+            group = typer.main.get_group(importlib.import_module(f"services.cli.{module}").app)
+            group.help = group.help or summary
+            self.add_command(group.commands.get(name, group), name)
+            if args == [name] and name not in group.commands:
+                args = [name, "--help"]
+        return super().resolve_command(ctx, args)
+
+
+cli = _Commands(
+    name="secure-fl",
     help="Train one crop-disease model across cooperatives without sharing a photo.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
+    commands=[TyperCommand(name, help=summary) for name, (_, summary) in COMMANDS.items()],
+    rich_markup_mode="rich",
 )
-for commands in (demo, simulate, models):
-    app.add_typer(commands.app)
-app.add_typer(photos.app, name="photos")
-app.add_typer(coordinator.app, name="coordinator")
-app.add_typer(member.app, name="member")
-app.add_typer(clinic.app, name="clinic")
 
 
 def main() -> None:
     """A user's mistake gets one line and exit status 2."""
-    import click
-
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
+        sys.exit(cli.main(sys.argv[1:] or ["--help"], "secure-fl", standalone_mode=False))
     except click.Abort:
         sys.exit(130)
-    except click.ClickException as error:
-        problem = error.format_message()
+    except click.UsageError as error:
+        problem = f"{error.format_message()} See --help."
     except SecureFLError as error:
         problem = str(error)
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    notes.print(f"Error: {problem}")
+    click.echo(f"Error: {problem}", err=True)
     sys.exit(2)

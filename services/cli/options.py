@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, get_args
 
 import typer
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from secure_fl.errors import SecureFLError
@@ -14,7 +14,7 @@ from secure_fl.federation.order import Order
 from secure_fl.training.tuning import Tuning
 from services.cli.output import notes
 
-_PANELS = {Order: "Training", Tuning: "Recipes head and fine-tune"}
+_PANELS: dict[type[BaseModel], str] = {Order: "Training", Tuning: "Recipes head and fine-tune"}
 
 
 def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:

@@ -32,12 +32,19 @@ def progress_bars() -> Iterator[Progress]:
         rich.MofNCompleteColumn(),
         rich.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    with rich.Progress(*columns, console=notes, redirect_stdout=False) as bars:
-        tasks: dict[str, rich.TaskID] = {}
+    bars = rich.Progress(*columns, console=notes, redirect_stdout=False)
+    tasks: dict[str, rich.TaskID] = {}
 
-        def report(task: str, done: int, total: int) -> None:
-            if task not in tasks:
-                tasks[task] = bars.add_task(task)
-            bars.update(tasks[task], completed=done, total=total)
+    def report(task: str, done: int, total: int) -> None:
+        if task not in tasks:
+            bars.start()
+            tasks[task] = bars.add_task(task)
+        elif done < bars.tasks[tasks[task]].completed:  # the next member, or the next step
+            bars.reset(tasks[task])
+        bars.update(tasks[task], completed=done, total=total)
 
+    try:
         yield report
+    finally:
+        if tasks:
+            bars.stop()
