@@ -1,0 +1,145 @@
+"""The head as gradient steps see it: its first weights, its logits and the hierarchy's loss."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from secure_fl.aggregation.fixed_point import Tensors
+from secure_fl.models.model import NEVER, Array, Layer, Model, crop_indices
+from secure_fl.photos.photo import Crop
+from secure_fl.training.tuning import ClassWeights, HeadKind
+
+T = TypeVar("T")
+
+PREFIX = "head."
+HIDDEN = 128  # units in each hidden layer, besides those that carry the closed form
+MARGIN = 4.0  # in logits, between a typical photo's class and the next, when training starts
+SMOOTHING = 0.1  # of the labels, so that photos already right still pull towards a set margin
+TILT = 1.0
+
+
+def shapes(kind: HeadKind, inputs: int, outputs: int) -> dict[str, tuple[int, ...]]:
+    hidden = [2 * outputs + HIDDEN] * 2 if kind == "dense" else []
+    found: dict[str, tuple[int, ...]] = {}
+    for depth, (columns, rows) in enumerate(pairwise([inputs, *hidden, outputs])):
+        found |= {f"{PREFIX}{depth}.weight": (rows, columns), f"{PREFIX}{depth}.bias": (rows,)}
+    return found
+
+
+def layers_of(tensors: Mapping[str, T]) -> list[tuple[T, T]]:
+    count = sum(name.startswith(PREFIX) for name in tensors) // 2
+    return [(tensors[f"{PREFIX}{i}.weight"], tensors[f"{PREFIX}{i}.bias"]) for i in range(count)]
+
+
+def sharpness(model: Model, means: Array) -> Array:
+    """For each output of the closed form, how many times larger its logits are than suits training.
+
+    Softmax gives no gradient on photos that it is sure of, and the closed form is sure of most.
+    `means` holds each class's mean features.
+    """
+    ((weight, bias),), owner, crops = model.head, crop_indices(model.crops), len(model.crops)
+    logits, owners = means[model.known] @ weight.T + bias, owner[model.known]
+
+    def factor(scores: Array, truths: Array) -> float:
+        if scores.shape[1] < 2:
+            return 1.0
+        right = np.eye(scores.shape[1], dtype=bool)[truths]
+        margins = scores[right] - np.where(right, -np.inf, scores).max(axis=1)
+        return max(float(np.median(margins)) / MARGIN, 1.0)
+
+    present, truths = np.unique(owners, return_inverse=True)
+    factors = np.full(len(weight), factor(logits[:, present], truths), np.float32)
+    for crop in present:
+        own = crops + np.flatnonzero(model.known & (owner == crop))
+        factors[own] = factor(logits[owners == crop][:, own], np.arange(len(own)))
+    return factors
+
+
+def first_head(kind: HeadKind, linear: Layer, seed: int) -> Tensors:
+    """A head of this kind that gives exactly the linear layer's logits."""
+    outputs, inputs = linear.weight.shape
+    head = {
+        name: np.zeros(shape, np.float32) for name, shape in shapes(kind, inputs, outputs).items()
+    }
+    (weight, bias), *upper = layers_of(head)
+    if not upper:
+        weight[:], bias[:] = linear
+        return head
+    # Since z = relu(z) − relu(−z), two units carry each logit. The rest start random and unheard.
+    (middle, _), (last, _) = upper
+    rng, carriers = np.random.default_rng(seed), 2 * outputs
+    weight[:carriers], bias[:carriers] = (np.concatenate([part, -part]) for part in linear)
+    weight[carriers:] = rng.normal(0, np.sqrt(2), (HIDDEN, inputs))  # features have unit length
+    middle[:carriers, :carriers] = np.eye(carriers)
+    middle[carriers:, carriers:] = rng.normal(0, np.sqrt(2 / HIDDEN), (HIDDEN, HIDDEN))
+    last[:, :carriers] = np.hstack([np.eye(outputs), -np.eye(outputs)])
+    return head
+
+
+def logits_of(tensors: Mapping[str, Tensor], features: Tensor) -> Tensor:
+    for depth, (weight, bias) in enumerate(layers_of(tensors)):
+        features = functional.linear(features.relu() if depth else features, weight, bias)
+    return features
+
+
+def class_weights(kind: ClassWeights, crops: Sequence[Crop], counts: Array) -> Array:
+    """For each class, what its photos weigh. The mean over all photos is 1."""
+    weights: Array = {
+        "none": np.ones(len(counts)),
+        "balanced": 1 / counts.clip(min=1),
+        "symptoms": np.array([2 - (label in c.healthy) for c in crops for label in c.classes]),
+    }[kind]
+    return weights * counts.sum() / (weights @ counts)
+
+
+class Hierarchy:
+    """The crops and classes that a run has photos of. `counts` are of all members, by class."""
+
+    def __init__(self, crops: Sequence[Crop], counts: Tensor) -> None:
+        self.counts, self.known = counts, counts > 0
+        self.owner = torch.tensor(crop_indices(crops), device=counts.device)
+        self.within = functional.one_hot(self.owner, len(crops)).T.bool() & self.known
+
+    def split(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The logs of p(crop), and of p(class | its crop)."""
+        by_crop, by_class = logits.split(list(self.within.shape), dim=-1)
+        totals = torch.where(self.within, by_class.unsqueeze(-2), NEVER).logsumexp(-1)
+        return (
+            torch.where(self.within.any(1), by_crop, NEVER).log_softmax(-1),
+            torch.where(self.known, by_class - totals[..., self.owner], NEVER),
+        )
+
+    def log_chances(self, logits: Tensor) -> Tensor:
+        """What `Model.log_chances` gives."""
+        by_crop, by_class = self.split(logits)
+        return by_crop[..., self.owner] + by_class
+
+    def tilt(self, truths: Tensor) -> Tensor:
+        """How much likelier each crop and class is among one member's photos, as logits.
+
+        Added in training, it keeps a member from teaching its own mix of classes to everyone
+        (logit adjustment, Menon et al. 2021).
+        """
+        counts = torch.stack([truths.bincount(minlength=len(self.counts)), self.counts])
+        own, everyone = torch.cat([counts @ self.within.T.float(), counts], 1).log1p()
+        return TILT * (own - everyone)
+
+    def losses(self, logits: Tensor, truths: Tensor, tilt: Tensor) -> Tensor:
+        """For each photo, the cross-entropy of its crop plus that of its class within the crop."""
+        crops, siblings = self.owner[truths], self.within[self.owner[truths]]
+        wanted = torch.cat([_smooth(crops, self.within.any(1)), _smooth(truths, siblings)], 1)
+        crop_targets, class_targets = self.split(wanted + tilt)
+        by_crop, by_class = self.split(logits + tilt)
+        crop_loss = -(crop_targets.exp() * by_crop).sum(1)
+        return crop_loss - (siblings * class_targets.exp() * by_class).sum(1)
+
+
+def _smooth(truths: Tensor, among: Tensor) -> Tensor:
+    """The logits of smoothed labels."""
+    spread = SMOOTHING / among.sum(-1, keepdim=True).clamp_min(1)
+    return (functional.one_hot(truths, among.shape[-1]) * (1 - SMOOTHING) + spread).log()
