@@ -1,0 +1,171 @@
+"""From photos of a plant to one answer, and on to an expert."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import streamlit as st
+
+from dashboard.answer import advice_card, photo, verdict
+from dashboard.farmer import picker
+from dashboard.farmer.case import consent_boxes, go_to_case
+from dashboard.farmer.picker import Shot
+from dashboard.language import _, language
+from dashboard.markup import (
+    div,
+    explaining,
+    heading,
+    icon,
+    image,
+    note,
+    plain,
+    section,
+    show,
+    small,
+)
+from services.clinic import pictures
+from services.clinic.advice import crop_name
+from services.clinic.client import Farmer
+from services.clinic.schema import MAX_PHOTOS, MAX_TEXT, About, Answer
+
+SAMPLES = 6
+
+
+@dataclass
+class Plant:
+    shots: list[Shot] = field(default_factory=list)
+    answer: Answer | None = None
+    crop: str | None = None  # the one that the farmer had picked when it was answered
+
+    @property
+    def files(self) -> list[bytes]:
+        return [shot.file for shot in self.shots]
+
+    def add(self, shots: list[Shot]) -> None:
+        for shot in shots:
+            if shot not in self.shots:
+                self.shots.append(shot)
+                self.answer = None
+
+
+def diagnosis_page(farmer: Farmer, samples: list[Path]) -> None:
+    about = farmer.about()
+    if not about.ready:
+        return _wait_for_model(farmer)
+    plant: Plant = st.session_state.setdefault("plant", Plant())
+    with st.container():
+        plant.add(picker.arrived(MAX_PHOTOS - len(plant.shots)))
+        if not plant.shots:
+            _welcome()
+    crop = _pick_crop(about)
+    if plant.shots:
+        with st.container(key="answer"):
+            with explaining():
+                _answer(farmer, plant, crop)
+            st.button(_("Check another plant"), on_click=_start_again, width="stretch")
+            _next_steps(farmer, plant, about)
+    else:
+        with st.container(key="start"):
+            picker.buttons()
+            show(small(icon("lock"), _("Your photo is not kept unless you send it to an expert.")))
+            _samples(samples[:SAMPLES], plant)
+    return None
+
+
+@st.fragment(run_every=2)
+def _wait_for_model(farmer: Farmer) -> None:
+    if farmer.about().ready:
+        st.rerun()
+    heading(_("The model is not ready yet"), _("This page will open by itself when it is."))
+
+
+def _welcome() -> None:
+    heading(_("Is my plant sick?"), _("Send a photo of a leaf and get an answer at once."))
+    tips = [
+        ("leaf", _("One leaf, close up")),
+        ("sun", _("In daylight")),
+        ("focus", _("Hold still")),
+    ]
+    show(div("tips", *(div("card", icon(name), text) for name, text in tips)))
+
+
+def _pick_crop(about: About) -> str | None:
+    if len(about.crops) < 2:
+        return None
+    names = {"": _("Find it for me")}
+    names |= {crop.name: plain(crop_name(crop.name, language())) for crop in about.crops}
+    crop = st.pills(
+        _("Crop"), list(names), default="", required=True, format_func=names.__getitem__, key="crop"
+    )
+    return crop or None
+
+
+@cache
+def _thumbnail(path: Path) -> bytes:
+    return pictures.shrink(path.read_bytes(), 200)
+
+
+def _samples(samples: list[Path], plant: Plant) -> None:
+    if not samples:
+        return
+    section(_("Or try a sample"))
+    with st.container(key="samples", horizontal=True):
+        for path in samples:
+            with st.container(gap="xsmall"):
+                show(image(_thumbnail(path), path.parent.name))
+                if st.button(_("Try"), key=f"sample-{path}", width="stretch"):
+                    plant.add([Shot.of(path.read_bytes())])
+                    st.rerun()
+
+
+def _answer(farmer: Farmer, plant: Plant, crop: str | None) -> None:
+    if plant.answer is None or plant.crop != crop:
+        with st.spinner(_("Looking at the photo…")):
+            plant.answer, plant.crop = farmer.diagnose(plant.files, crop), crop
+    answer, spoken = plant.answer, language()
+    advice = farmer.advice(answer.crop, answer.label, spoken) if answer.label else None
+    photos = zip(plant.shots, answer.photos, strict=True)
+    parts = [
+        verdict(answer, advice, spoken),
+        div("photos", *(photo(shot.preview, reading, spoken) for shot, reading in photos)),
+    ]
+    if answer.reason in (None, "unsure"):
+        parts.append(small(_("Each number is the chance of symptoms in that part of the photo.")))
+    if answer.label:
+        flagged = any(part.flagged for reading in answer.photos for part in reading.segments)
+        if answer.healthy and flagged:
+            look = _("Look closely at the marked parts. If you see damage, ask an expert.")
+            parts.append(note(look, "warn"))
+        parts.append(advice_card(advice, answer.healthy, spoken))
+    show(*parts)
+
+
+def _next_steps(farmer: Farmer, plant: Plant, about: About) -> None:
+    if len(plant.shots) < MAX_PHOTOS:
+        section(_("Add a photo of the same plant"))
+        picker.buttons(primary=False)
+    kept = _(
+        "The clinic keeps your photos until you delete the case, "
+        "or for {days} days after the last message."
+    )
+    section(_("Ask an expert"), kept.format(days=about.keep_days))
+    with st.form("ask", border=False):
+        question = st.text_area(_("What have you noticed? (optional)"), max_chars=MAX_TEXT)
+        review = st.checkbox(_("An expert may see my photos."))
+        consent = consent_boxes()
+        if st.form_submit_button(_("Send to an expert"), type="primary", width="stretch"):
+            with explaining():
+                key = farmer.open_case(
+                    plant.files,
+                    crop=plant.crop,
+                    question=question,
+                    language=language(),
+                    review=review,
+                    **consent.model_dump(),
+                )
+                _start_again()
+                go_to_case(key)
+
+
+def _start_again() -> None:
+    st.session_state.pop("plant", None)

@@ -1,0 +1,75 @@
+"""Getting photos from a phone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from dashboard.language import _
+from dashboard.markup import div, icon, note, show, tag
+from secure_fl.photos.photo import PhotoError
+from services.clinic import pictures
+from services.clinic.schema import MAX_PHOTO_MEGABYTES, MAX_PHOTOS
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A photo, held in memory while its page is open."""
+
+    file: bytes
+    preview: bytes
+
+    @classmethod
+    def of(cls, file: bytes) -> Self:
+        return cls(file, pictures.shrink(file, pictures.PREVIEW_SIDE))
+
+
+def arrived(room: int = MAX_PHOTOS) -> list[Shot]:
+    """Up to `room` photos that came since the last call. It says which it could not use."""
+    files = st.session_state.get(_uploader()) or []
+    if files:
+        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
+        _release(files)
+    if len(files) > room:
+        too_many = _("Only the first {count} photos are used.")
+        show(note(too_many.format(count=MAX_PHOTOS), "warn"))
+    shots = []
+    for file in files[:room]:
+        try:
+            shots.append(Shot.of(file.getvalue()))
+        except PhotoError:
+            unreadable = _("{name} is not a photo that can be read. Please take it again.")
+            show(note(unreadable.format(name=file.name[:60]), "bad"))
+    return shots
+
+
+def buttons(*, primary: bool = True) -> None:
+    """Ours, because Streamlit's are in English and can't open the rear camera. See page.js."""
+    failed = _("The photo was not sent. Check your connection, and that it is under {size} MB.")
+    camera = "button primary" if primary else "button"
+    show(
+        div(
+            "pick",
+            tag("button", icon("camera"), _("Take a photo"), css=camera, data_pick="camera"),
+            tag("button", icon("picture"), _("Choose photos"), css="button", data_pick="files"),
+        ),
+        div("sending", note(_("Sending the photo…"))),
+        div("failed", note(failed.format(size=MAX_PHOTO_MEGABYTES), "bad")),
+    )
+    with st.container(key="uploader"):
+        st.file_uploader("Photos", accept_multiple_files=True, key=_uploader())
+
+
+def _uploader() -> str:
+    return f"files-{st.session_state.get('uploads', 0)}"
+
+
+def _release(files: list[UploadedFile]) -> None:
+    """Streamlit would keep every upload for as long as the page is open."""
+    context = get_script_run_ctx()
+    if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
+        for file in files:
+            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)

@@ -1,0 +1,26 @@
+"""Tables as CSV files."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+import streamlit as st
+
+Rows = Iterable[Sequence[object]]
+
+
+def to_csv(rows: Rows) -> bytes:
+    text = io.StringIO()
+    # Quoted, so that a spreadsheet that splits at semicolons finds no new cell to start.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if formula else cell
+
+
+def download(name: str, rows: Rows) -> None:
+    st.download_button("Download as CSV", to_csv(rows), name, "text/csv", on_click="ignore")

@@ -1,0 +1,67 @@
+"""A run's numbers as people read them."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard.markup import Tone, badge, div, small, tag
+from services.coordinator.views import RunState, RunView
+
+TONES: dict[RunState, Tone] = {
+    "running": "warn",
+    "finished": "good",
+    "failed": "bad",
+    "cancelled": "quiet",
+}
+NONE = "–"
+
+
+def state(run: RunView) -> Markup:
+    return badge(run.state.capitalize(), TONES[run.state])
+
+
+def describe(run: RunView) -> str:
+    return f"{run.settings.recipe} · {run.settings.backbone.name} · {run.order.aggregation}"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e5 else f"{count / 1e3:.1f} kB"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def privacy(epsilon: float | None) -> str:
+    return "Off" if epsilon is None else f"ε = {epsilon:g}"
+
+
+def figures(run: RunView) -> dict[str, str]:
+    """All are of the members together: the coordinator has no others."""
+    holdout = run.report.holdout or next(reversed(run.report.rounds), None)
+    return {
+        "Holdout accuracy": f"{holdout.accuracy:.1%}" if holdout else NONE,
+        "Macro F1": f"{holdout.macro_f1:.1%}" if holdout else NONE,
+        "Photos in training": NONE if run.report.photos is None else f"{run.report.photos:,.0f}",
+        "Uploaded in all": size(run.bytes_received),
+        "Downloaded in all": size(run.bytes_sent),
+        "Time": duration(run.seconds),
+        "Energy, estimated": f"{run.joules / 3600:,.2f} Wh" if run.joules else NONE,
+        "Differential privacy": privacy(run.settings.epsilon),
+    }
+
+
+def tiles(run: RunView) -> Markup:
+    cards = (div("card", small(name), tag("b", value)) for name, value in figures(run).items())
+    return div("figures", *cards)
+
+
+def pick_run(runs: list[RunView]) -> RunView:
+    """The newest, unless the operator picks another."""
+    if len(runs) == 1:
+        return runs[0]
+    by_id = {run.id: run for run in runs}
+    return by_id[
+        st.selectbox("Run", list(by_id), format_func=lambda n: f"Run {n}: {describe(by_id[n])}")
+    ]

@@ -1,0 +1,81 @@
+"""The latest run, as it happens."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard.markup import badge, bar, div, explaining, heading, note, show, small, tag
+from dashboard.training import figures, results
+from dashboard.training.order import order_form
+from services.coordinator.client import Operator
+from services.coordinator.views import MemberView, RunView
+
+
+def live_page(operator: Operator) -> None:
+    heading("Training", "Members train one model together. Only sums reach the coordinator.")
+    latest = next(iter(operator.runs()), None)
+    _live(operator, _stage(latest))
+    if latest:
+        results.curves([latest])
+        results.by_class(latest)
+    if latest is None or latest.state != "running":
+        order_form(operator)
+
+
+def _stage(run: RunView | None) -> object:
+    """What the rest of the page depends on."""
+    return run and (run.id, run.state, run.report)
+
+
+@st.fragment(run_every=1)
+def _live(operator: Operator, drawn_for: object) -> None:
+    with explaining():
+        run, members = next(iter(operator.runs()), None), operator.members()
+        if _stage(run) != drawn_for:
+            st.rerun()
+        if run is None:
+            return show(div("card", tag("h2", "No run yet"), _who(members)))
+        show(_progress(run, members), figures.tiles(run), *map(note, run.report.notes))
+        if run.state == "running":
+            _controls(operator, run)
+    return None
+
+
+def _controls(operator: Operator, run: RunView) -> None:
+    with st.container(horizontal=True), st.popover("Cancel the run"):
+        if st.button("Yes, cancel it", type="primary"):
+            operator.cancel(run.id)
+            st.rerun()
+
+
+def _progress(run: RunView, members: list[MemberView]) -> Markup:
+    running = run.state == "running"
+    done = 1 if run.state == "finished" else run.step / max(run.steps, 1)
+    where = f"Step {min(run.step + 1, run.steps)} of {run.steps}" if running and run.steps else ""
+    left = f"About {figures.duration(run.seconds_left)} left" if run.seconds_left else ""
+    waits = (div("row", badge(name, "warn"), why) for name, why in run.waiting.items() if running)
+    return div(
+        "card",
+        div(
+            "row",
+            tag("h2", f"Run {run.id}"),
+            figures.state(run),
+            small(figures.describe(run)),
+        ),
+        bar(max(done, 0.03), "busy" if running else figures.TONES[run.state]),
+        div(
+            "row spread", div("row", tag("b", where) if where else "", run.activity), left * running
+        ),
+        _who(members),
+        tag("h3", "Waiting for") if running and run.waiting else "",
+        *waits,
+    )
+
+
+def _who(members: list[MemberView]) -> Markup:
+    present = [member for member in members if member.state in ("joined", "chartered")]
+    online = sum(member.online for member in present)
+    chips = (
+        badge(f"● {member.name}", "good") if member.online else badge(f"○ {member.name}, offline")
+        for member in present
+    )
+    return div("row", small(f"{online} of {len(present)} members online"), *chips)

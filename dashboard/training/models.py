@@ -1,0 +1,46 @@
+"""Publishing a model, and going back."""
+
+import streamlit as st
+
+from dashboard.markup import ago, badge, div, explaining, heading, note, show, small, tag
+from dashboard.training import figures
+from services.coordinator.client import Operator
+from services.coordinator.views import ModelView
+
+
+def models_page(operator: Operator) -> None:
+    heading("Models", "Clinics follow the published one, and check its signature.")
+    models = operator.models()
+    if not models:
+        show(note("No run has finished yet."))
+    for model in models:
+        with st.container(border=True, key=f"card-{model.id}"), explaining():
+            _model(operator, model)
+
+
+def _model(operator: Operator, model: ModelView) -> None:
+    facts = [
+        f"{model.accuracy:.1%} on the holdout" if model.accuracy is not None else "Not scored",
+        f"{model.recipe} on {model.backbone}",
+        f"differential privacy: {figures.privacy(model.epsilon).lower()}",
+        figures.size(model.size),
+    ]
+    show(
+        div(
+            "row",
+            tag("h3", f"Model {model.id}"),
+            badge("Published", "good") if model.published else "",
+            small(f"from run {model.run}, {ago(model.created)}"),
+        ),
+        tag("p", " · ".join(facts)),
+        small(model.verdict),
+    )
+    with st.container(horizontal=True):
+        if not model.published and st.button("Publish", key=f"up-{model.id}", type="primary"):
+            operator.publish(model.id)
+            st.rerun()
+        if model.published and st.button("Roll back"):
+            operator.roll_back()
+            st.rerun()
+        name = f"model-{model.id}.md"
+        st.download_button("Model card", model.card, name, "text/markdown", key=name)

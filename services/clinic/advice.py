@@ -1,0 +1,52 @@
+"""What to tell a farmer about a class: an expert's words, or else the starter advice."""
+
+from sqlalchemy.orm import Session
+
+from secure_fl.photos.names import key
+from services.clinic.languages import Language, translate
+from services.clinic.schema import Advice, AdviceText
+from services.clinic.starter_advice import CROP_NAMES, HEALTHY, STARTERS, Starter
+from services.clinic.tables import AdviceRow
+
+_SYNONYMS = {"maize": "corn", "bean": "beans"}
+
+
+def find(
+    session: Session, crop: str, label: str, healthy: bool, language: Language
+) -> Advice | None:
+    """Words that the farmer can read come first, then an expert's in English."""
+    if row := session.get(AdviceRow, (crop, label, language)):
+        return Advice.model_validate(row)
+    if starter := _starter(crop, label, healthy):
+        title, symptoms, prevention = (translate(text, language) for text in starter)
+        return Advice(
+            title=title, symptoms=symptoms, prevention=prevention, language=language, expert=None
+        )
+    row = session.get(AdviceRow, (crop, label, "en"))
+    return Advice.model_validate(row) if row else None
+
+
+def write(
+    session: Session, crop: str, label: str, language: Language, text: AdviceText, expert: str
+) -> None:
+    session.merge(
+        AdviceRow(crop=crop, label=label, language=language, expert=expert, **text.model_dump())
+    )
+
+
+def crop_name(crop: str, language: Language) -> str:
+    return translate(CROP_NAMES.get(_usual(crop), crop), language)
+
+
+def _starter(crop: str, label: str, healthy: bool) -> Starter | None:
+    if healthy:
+        return HEALTHY
+    # A model of one crop doesn't name it, and the class alone has to do.
+    for (its_crop, its_label), starter in STARTERS.items():
+        if key(its_label) == key(label) and _usual(crop) in ("", its_crop):
+            return starter
+    return None
+
+
+def _usual(crop: str) -> str:
+    return _SYNONYMS.get(key(crop), key(crop))

@@ -1,0 +1,55 @@
+"""The member's photo folder, which confirmed photos join if their farmer agreed."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from secure_fl.photos.layout import JOINT
+from secure_fl.photos.names import key
+from secure_fl.storage import write_durably
+from services.clinic.tables import CaseRow
+
+# Names come with the model, from another machine: none may lead out of the folder.
+_FOLDER_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]*')
+
+
+@dataclass(frozen=True)
+class TrainingFolder:
+    root: Path
+
+    def update(self, case: CaseRow) -> None:
+        """Add, move or remove the case's photos, to match its label and its consent."""
+        folder = self._class_folder(case.crop, case.label) if case.for_training else None
+        for photo in case.photos:
+            path = None
+            if folder and photo.confirmed:
+                name = f"clinic-{case.id}-{hashlib.sha256(photo.jpeg).hexdigest()[:12]}.jpg"
+                path = folder / name
+                write_durably(path, photo.jpeg)
+            if photo.filed and Path(photo.filed) != path:
+                Path(photo.filed).unlink(missing_ok=True)
+            photo.filed = str(path) if path else None
+
+    def _class_folder(self, crop: str, label: str | None) -> Path | None:
+        """The folder that the member already has for this class, or a new one that fits in."""
+        if not label or not all(_FOLDER_NAME.fullmatch(name) for name in (crop, label)):
+            return None
+        root = self.root.resolve()
+        folders = sorted(
+            (
+                folder
+                for folder in root.glob("**/*/")
+                if not any(part.startswith(".") for part in folder.relative_to(root).parts)
+            ),
+            key=lambda folder: (len(folder.parts), folder),
+        )
+        for folder in folders:
+            above = map(key, folder.parts[len(root.parts) - 2 : -1])  # the root may name the crop
+            if key(folder.name) == key(label) and (not crop or key(crop) in above):
+                return folder
+        if not (crop and folders):
+            return root / crop / label
+        homes = [folder for folder in folders if key(folder.name) == key(crop)]
+        # One name for both is read rightly however deep the other classes lie.
+        return homes[0] / label if homes else root / f"{crop}{JOINT}{label}"
