@@ -47,7 +47,8 @@ def explained() -> Iterator[None]:
 
 def printable(text: str) -> str:
     """Another machine's words, without the characters that would steer a terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    joiners = "\u200c\u200d"  # Hindi and Bengali spelling needs them
+    return "".join(each if each.isprintable() or each in joiners else " " for each in text)
 
 
 def _cause(error: BaseException) -> str:

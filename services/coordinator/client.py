@@ -16,7 +16,8 @@ from services.coordinator.views import (
     InvitationView,
     MemberView,
     ModelView,
-    Order,
+    Revocation,
+    RunOrder,
     RunView,
     Sample,
     Token,
@@ -50,11 +51,15 @@ class Operator:
         found = call(self._http, "GET", f"/v1/runs/{run}/sample", headers=self._headers).json()
         return None if found is None else Sample(**found)
 
-    def train(self, order: Order) -> RunView:
+    def train(self, order: RunOrder) -> RunView:
         return self._call(RunView, "POST", "/runs", order)
 
     def cancel(self, run: int) -> RunView:
         return self._call(RunView, "POST", f"/runs/{run}/cancel")
+
+    def proceed(self, run: int) -> RunView:
+        """Go on without the members that the run waits for, if the rules allow it."""
+        return self._call(RunView, "POST", f"/runs/{run}/proceed")
 
     def members(self) -> list[MemberView]:
         return self._call(list[MemberView], "GET", "/members")
@@ -64,7 +69,7 @@ class Operator:
         return self._call(InvitationView, "POST", "/invitations", request)
 
     def revoke(self, name: str) -> MemberView:
-        return self._call(MemberView, "POST", "/revocations", InvitationRequest(name=name))
+        return self._call(MemberView, "POST", "/revocations", Revocation(name=name))
 
     def charters(self) -> list[CharterView]:
         """Newest first; empty until the first is issued."""

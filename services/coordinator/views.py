@@ -1,39 +1,30 @@
 """What the coordinator's API takes and gives, as JSON."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from secure_fl.models.pinned import DEFAULT_BACKBONE
+from secure_fl.federation.charter import MAX_MEMBERS
+from secure_fl.federation.order import Order
 from secure_fl.photos.photo import Crop
 from secure_fl.record import Record
 from secure_fl.training.report import Report
 from secure_fl.training.settings import RecipeName, Settings
-from secure_fl.training.tuning import Tuning
+from services.codes import Key
 
-Aggregation = Literal["masked", "encrypted"]
 RunState = Literal["running", "finished", "failed", "cancelled"]
-Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]  # an Ed25519 public key
 
 
-class Order(Record):
-    """What the operator asks for. The charter supplies the rest of the plan."""
-
-    backbone: str = Field(default=DEFAULT_BACKBONE, max_length=100)
-    recipe: RecipeName | None = None  # the closed form, or `head` under DP
-    aggregation: Aggregation = "masked"
-    epsilon: float | None = None
-    delta: float = 1e-5
-    tuning: Tuning = Tuning()
-    seed: int = 0
-    patience: float = Field(default=300, gt=0, le=30 * 86_400)  # seconds, for a silent member
+class RunOrder(Order):
+    members: tuple[str, ...] = ()  # to invite, if not all
+    grace: float = Field(default=900, ge=10, le=30 * 86_400)  # seconds a member may be silent
 
 
 class RunView(Record):
     id: int
     state: RunState
-    order: Order
+    order: RunOrder
     settings: Settings
     started: datetime
     ended: datetime | None = None
@@ -46,6 +37,7 @@ class RunView(Record):
     seconds_left: float | None = None
     bytes_received: int = 0  # from all members together
     bytes_sent: int = 0
+    joules: float | None = None  # an estimate, over all members; unknown under DP
     report: Report = Report()
     model: int | None = None
 
@@ -84,7 +76,7 @@ class Amendment(Record):
 
     crops: tuple[Crop, ...] | None = None
     backbones: tuple[str, ...] | None = None
-    colluders: int | None = None
+    colluders: int | None = Field(default=None, ge=1, le=MAX_MEMBERS)
 
 
 class ModelView(Record):
@@ -119,6 +111,10 @@ class InvitationView(Record):
     expires: datetime
 
 
+class Revocation(Record):
+    name: str
+
+
 class Enrolment(Record):
     secret: str = Field(max_length=64)
     key: Key
@@ -132,8 +128,8 @@ class Bulletin(Record):
     """What a member should have."""
 
     charter: str | None  # the fingerprint of the latest edition
+    run: int | None  # under way
     model: int | None  # the latest that was trained
-    published: int | None
 
 
 class Credentials(Record):

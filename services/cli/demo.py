@@ -1,0 +1,32 @@
+"""`secure-fl demo`."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from services.cli.output import notes, progress_bars, results
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    photos: Annotated[
+        Path | None,
+        typer.Argument(help="A folder of <class>/ or <crop>/<class>/; bean leaves unless given."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For the page.")] = 8501,
+) -> None:
+    """Train a five-member federation on this machine, watch it, and try the model."""
+    from services.demo.federation import LOOPBACK
+    from services.demo.show import choose_photos, show
+    from services.web import listen
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), listen(LOOPBACK, port) as listener:
+        with progress_bars() as progress:
+            chosen = choose_photos(photos, notes.print, progress)
+        show(chosen, listener, results.print)

@@ -1,0 +1,197 @@
+"""`secure-fl member`: a cooperative's commands."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from secure_fl.errors import SecureFLError
+from services.cli.output import AsJson, notes, print_json, progress_bars, results
+
+if TYPE_CHECKING:
+    from services.member.home import MemberHome
+
+app = typer.Typer(help="Take part in a federation with your own photos.", no_args_is_help=True)
+
+Home = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="SECURE_FL_MEMBER", help="The member's folder; one for each user unless set."
+    ),
+]
+PHOTOS = typer.Option(exists=True, help="A folder or ZIP of <class>/ or <crop>/<class>/.")
+LABELS = typer.Option(exists=True, dir_okay=False, help="A CSV or XLSX sheet of labels.")
+
+
+def _open(folder: Path | None) -> "MemberHome":
+    from services.member.home import MemberHome
+
+    return MemberHome(folder)
+
+
+@app.command()
+def join(
+    code: Annotated[str, typer.Argument(help="The invitation that the operator sent you.")],
+    photos: Annotated[Path, PHOTOS],
+    labels: Annotated[Path | None, LABELS] = None,
+    home: Home = None,
+) -> None:
+    """Register this member's key with the coordinator."""
+    from secure_fl.photos.scan import scan
+    from services.codes import Code
+    from services.member.home import MemberHome
+
+    invitation = Code.parse(code)
+    with progress_bars() as progress:
+        found = scan(photos, labels=labels, progress=progress)
+    for remark in found.remarks():
+        notes.print(remark)
+    member = MemberHome.join(home, invitation, photos, labels)
+    results.print(
+        f"Joined as {member.profile.name}, with key {member.identity.public.hex()[:16]} and "
+        f"{len(found.photos):,} photos, which stay here.\nOnce the operator has issued the "
+        "charter, run `secure-fl member approve`, and leave `secure-fl member run` running."
+    )
+
+
+@app.command()
+def approve(
+    fingerprint: Annotated[
+        str | None, typer.Option(help="Approve the charter only if this is its fingerprint.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Say yes without being asked.")] = False,
+    home: Home = None,
+) -> None:
+    """Read and approve a new edition of the charter, or a plan that needs your yes."""
+    from secure_fl.federation.charter import Charter
+    from services.member.home import Question
+    from services.wording import changes, heading, terms
+
+    member = _open(home)
+    with member.connect() as http:
+        charter, earlier = member.offered_charter(http), member.recall(Charter)
+    if fingerprint and _letters(fingerprint) != _letters(charter.fingerprint):
+        raise SecureFLError(
+            f"The charter's fingerprint is {charter.fingerprint}, not that one. Don't approve it: "
+            "ask the operator and the other members."
+        )
+    question, policy = member.recall(Question), member.policy
+    if charter != earlier:
+        results.print("\n  ".join([heading(charter), *terms(charter)]))
+        if earlier:
+            results.print(
+                "\n  ".join(["Changed since you last approved:", *changes(earlier, charter)])
+            )
+        results.print(f"Fingerprint: {charter.fingerprint}")
+        _confirm(
+            "Do the other members, asked directly, have this fingerprint?", yes or bool(fingerprint)
+        )
+        member.keep(charter)
+        results.print("The charter is approved.")
+        _check_photos(member)
+    elif question and question.plan not in policy.approved and not fingerprint:
+        results.print("\n".join(question.lines))
+        _confirm("Take part in this run?", yes)
+        member.keep(policy.replace(approved=(*policy.approved, question.plan)))
+        results.print("The plan is approved.")
+    else:
+        results.print(f"{heading(charter)} is approved, and nothing else waits for your yes.")
+
+
+@app.command()
+def run(home: Home = None) -> None:
+    """Stay in touch with the coordinator, and take part in its runs."""
+    from services.member.runner import Runner
+
+    Runner(_open(home), results.print).run()
+
+
+@app.command()
+def status(home: Home = None, as_json: AsJson = False) -> None:
+    """Show what was sent, the privacy ledger, waiting photos and the latest model."""
+    from services.member.status import lines_of, status_of
+
+    found = status_of(_open(home))
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        results.print("\n".join(lines_of(found)))
+
+
+@app.command("set")
+def change(
+    photos: Annotated[Path | None, PHOTOS] = None,
+    labels: Annotated[Path | None, LABELS] = None,
+    alias: Annotated[
+        list[str] | None,
+        typer.Option(help="OURS=CHARTER'S renames a class or crop; OURS= forgets that."),
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(help="The ε that each photo may spend in its life.")
+    ] = None,
+    require_dp: Annotated[
+        bool | None, typer.Option(help="Join only runs with differential privacy.")
+    ] = None,
+    trust_nobody: Annotated[
+        bool | None, typer.Option(help="Add all of a private run's noise here, not a share.")
+    ] = None,
+    allow_gradients: Annotated[
+        bool | None, typer.Option(help="A standing yes to head and fine-tune without privacy.")
+    ] = None,
+    home: Home = None,
+) -> None:
+    """Change this member's photos or policy. New --photos drop the old sheet of labels."""
+    from services.homes import amended
+
+    member = _open(home)
+    profile = member.profile
+    policy = amended(
+        member.policy,
+        budget=budget,
+        require_dp=require_dp,
+        trust_nobody=trust_nobody,
+        allow_gradients=allow_gradients,
+    )
+    aliases = dict(profile.aliases)
+    for ours, equals, theirs in (text.partition("=") for text in alias or ()):
+        if not (equals and ours.strip()):
+            raise SecureFLError('Write an alias as --alias "our name=the charter\'s name".')
+        aliases[ours.strip()] = theirs.strip()
+    member.keep(policy)
+    member.profile = profile.replace(
+        photos=photos.resolve() if photos else profile.photos,
+        labels=labels.resolve() if labels else None if photos else profile.labels,
+        aliases={ours: theirs for ours, theirs in aliases.items() if theirs},
+    )
+    results.print("Saved. It holds from the next request on.")
+    if photos or labels or alias:
+        _check_photos(member)
+
+
+def _check_photos(member: "MemberHome") -> None:
+    from services.member.desk import explain
+
+    try:
+        with progress_bars() as progress:
+            count = len(member.photos(notes.print, progress))
+        results.print(f"{count:,} photos are ready.")
+    except SecureFLError as error:
+        notes.print(f"The photos are not ready. {explain(error)}")
+
+
+def _confirm(question: str, given: bool) -> None:
+    if given:
+        return
+    try:
+        agreed = typer.confirm(question)
+    except typer.Abort:
+        if sys.stdin.isatty():
+            raise
+        agreed = False
+    if not agreed:
+        raise SecureFLError("Nothing was approved. To approve it, answer y or add --yes.")
+
+
+def _letters(fingerprint: str) -> str:
+    return "".join(filter(str.isalnum, fingerprint.lower()))

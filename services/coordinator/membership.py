@@ -1,0 +1,199 @@
+"""Who belongs: invitations, keys, and the editions of the charter."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from secure_fl.errors import SecureFLError
+from secure_fl.federation.charter import Charter, Seat
+from secure_fl.models.backbones import pin
+from secure_fl.photos import names
+from secure_fl.photos.photo import Crop
+from secure_fl.record import digest
+from services.calls import Refused, printable
+from services.coordinator.home import CoordinatorHome
+from services.coordinator.tables import CharterRow, MemberRow, RunRow, now, record
+from services.coordinator.views import (
+    Amendment,
+    CharterView,
+    Enrolment,
+    InvitationRequest,
+    InvitationView,
+    MemberView,
+)
+
+MAX_NAME = 100
+
+
+class Membership:
+    def __init__(self, home: CoordinatorHome) -> None:
+        self._home = home
+        self._session = home.database.session
+
+    def invite(self, request: InvitationRequest) -> InvitationView:
+        """A member has one invitation at a time, and a new one cancels its key."""
+        name, secret = checked_name(request.name), secrets.token_bytes(16)
+        with self._session() as session:
+            row = _find(session, name) or MemberRow(name=name)
+            if row.key and not row.revoked and not request.rekey:
+                raise SecureFLError(
+                    f"{row.name} has already joined. To replace its key, add --rekey."
+                )
+            record(session, "re-keyed" if row.key else "invited", row.name)
+            row.key, row.revoked, row.invitation = None, False, _hash(secret.hex())
+            row.expires = now() + timedelta(days=request.days)
+            session.add(row)
+        return InvitationView(name=row.name, code=self._home.code(secret), expires=row.expires)
+
+    def enrol(self, enrolment: Enrolment) -> str:
+        """The member's name. Asking again with the same key is harmless: answers get lost."""
+        with self._session() as session:
+            row = session.scalar(select(MemberRow).filter_by(invitation=_hash(enrolment.secret)))
+            again = "Ask the operator for a new one."
+            if not row or row.revoked:
+                raise Refused(403, f"This invitation is unknown or was withdrawn. {again}")
+            if row.key == enrolment.key:
+                return row.name
+            if row.key:
+                raise Refused(403, f"This invitation has been used. {again}")
+            if row.expires < now():
+                raise Refused(403, f"This invitation expired on {row.expires:%d %B %Y}. {again}")
+            if session.scalar(select(MemberRow).filter_by(key=enrolment.key)):
+                raise Refused(403, "That key is another member's. Join from a new --home.")
+            row.key = enrolment.key
+            record(session, "joined", f"{row.name}, with key {row.key}")
+            return row.name
+
+    def revoke(self, name: str) -> MemberView:
+        with self._session() as session:
+            if not (row := _find(session, name)):
+                raise Refused(
+                    404, f"No member is called {name!r}. See `secure-fl coordinator members`."
+                )
+            row.revoked = True
+            record(session, "revoked", row.name)
+            return MemberView(name=row.name, state="revoked", key=row.key)
+
+    def holder(self, key: str) -> str:
+        """The member whose key this is."""
+        with self._session() as session:
+            row = session.scalar(select(MemberRow).filter_by(key=key))
+        if not row or row.revoked:
+            cause = "has been revoked" if row else "is not enrolled, or was replaced"
+            raise Refused(403, f"This member's key {cause}. Ask the operator for an invitation.")
+        return row.name
+
+    def members(self) -> list[MemberView]:
+        with self._session() as session:
+            charter = latest_charter(session)
+            rows = session.scalars(select(MemberRow).order_by(MemberRow.name)).all()
+        seats = {(seat.name, seat.key.hex()) for seat in charter.members} if charter else set()
+
+        def view(row: MemberRow) -> MemberView:
+            if row.revoked or not row.key:
+                state = "revoked" if row.revoked else "invited"
+            else:
+                state = "chartered" if (row.name, row.key) in seats else "joined"
+            return MemberView(name=row.name, state=state, key=row.key)
+
+        return list(map(view, rows))
+
+    def seats(self) -> tuple[Seat, ...]:
+        with self._session() as session:
+            return seats(session)
+
+    def charter(self) -> Charter | None:
+        with self._session() as session:
+            return latest_charter(session)
+
+    def charters(self) -> list[Charter]:
+        with self._session() as session:
+            rows = session.scalars(select(CharterRow).order_by(CharterRow.edition.desc()))
+            return [Charter.from_bytes(row.charter) for row in rows]
+
+    def issue(self, amendment: Amendment) -> Charter:
+        """Seat everyone who has joined. If nothing would change, the edition stays."""
+        backbones = tuple(map(pin, dict.fromkeys(amendment.backbones or ())))
+        setup = self._home.setup
+        with self._session() as session:
+            last = latest_charter(session)
+            terms = last or setup.terms
+            charter = Charter(
+                name=setup.name,
+                edition=last.edition if last else 1,
+                coordinator_key=self._home.identity.public,
+                members=seats(session),
+                crops=checked_crops(amendment.crops or terms.crops),
+                backbones=backbones or terms.backbones,
+                colluders=amendment.colluders or terms.colluders,
+            )
+            if len(charter.members) < charter.quorum:
+                raise SecureFLError(
+                    f"A charter needs {charter.quorum} members, and {len(charter.members)} have "
+                    "joined. Invite more, and wait for them to join."
+                )
+            if charter == last:
+                return charter
+            if session.scalar(select(RunRow.id).filter_by(running=True)):
+                raise Refused(409, "A run is under way. Let it end, or cancel it, first.")
+            charter = charter.replace(edition=last.edition + 1 if last else 1)
+            session.add(CharterRow(edition=charter.edition, charter=charter.to_bytes()))
+            record(session, "charter", f"Edition {charter.edition}: {charter.fingerprint}")
+            return charter
+
+
+def latest_charter(session: Session) -> Charter | None:
+    row = session.scalar(select(CharterRow).order_by(CharterRow.edition.desc()).limit(1))
+    return Charter.from_bytes(row.charter) if row else None
+
+
+def seats(session: Session) -> tuple[Seat, ...]:
+    """The members that hold a good key today."""
+    rows = session.scalars(select(MemberRow).filter_by(revoked=False).order_by(MemberRow.name))
+    return tuple(Seat(name=row.name, key=bytes.fromhex(row.key)) for row in rows if row.key)
+
+
+def view_of(charter: Charter) -> CharterView:
+    return CharterView(
+        edition=charter.edition,
+        fingerprint=charter.fingerprint,
+        members=tuple(charter.keys),
+        crops=charter.crops,
+        backbones=tuple(backbone.name for backbone in charter.backbones),
+        colluders=charter.colluders,
+    )
+
+
+def checked_name(name: str) -> str:
+    name = names.tidy(name)
+    if not 0 < len(name) <= MAX_NAME or printable(name) != name:
+        raise SecureFLError(
+            f"{name[:MAX_NAME]!r} can't be a name. Use 1 to {MAX_NAME} printable characters."
+        )
+    return name
+
+
+def checked_crops(crops: Sequence[Crop]) -> tuple[Crop, ...]:
+    titles = [crop.name for crop in crops]
+    if len(crops) > 1 and not all(titles):
+        raise SecureFLError("With several crops, each needs a name, as in beans=healthy,rust.")
+    for group in (list(filter(None, titles)), *(crop.classes for crop in crops)):
+        if len({names.key(checked_name(name)) for name in group}) < len(group):
+            raise SecureFLError(f"Two of {', '.join(group)} are the same name. Keep one.")
+    if sum(len(crop.classes) for crop in crops) < 2 or not all(crop.classes for crop in crops):
+        raise SecureFLError("A model needs two classes or more, as in beans=healthy,rust.")
+    if not all(set(crop.healthy) <= set(crop.classes) for crop in crops):
+        raise SecureFLError("A class that is marked healthy is not one of its crop's classes.")
+    return tuple(crops)
+
+
+def _find(session: Session, name: str) -> MemberRow | None:
+    rows = session.scalars(select(MemberRow))
+    return next((row for row in rows if names.key(row.name) == names.key(name)), None)
+
+
+def _hash(secret: str) -> str:
+    return digest("invitation", secret).hex()

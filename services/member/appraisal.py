@@ -1,0 +1,55 @@
+"""What a run will cost a member, and what it gained. None of this leaves the member."""
+
+import math
+import time
+
+from PIL import Image
+
+from secure_fl.federation.plan import Plan
+from secure_fl.models.model import Model
+from secure_fl.models.network import BATCH, shared_network
+from secure_fl.training import ridge
+from secure_fl.training.closed_form import ClosedForm
+from secure_fl.training.evaluate import evaluate
+from secure_fl.training.recipe import Holdings, Recipe
+from secure_fl.training.settings import Settings, default_max_photos
+from services.wording import size
+
+SLOW_LINK = 1e6 / 8  # bytes a second, assumed until an upload has been timed
+GRADIENT_PASSES = 6  # a float32 training pass, in units of fast inference
+
+
+def forecast(plan: Plan, recipe: Recipe, photos: int, upload_rate: float | None) -> str:
+    """For a cold cache, and for every step that the plan allows."""
+    settings, upload = plan.settings, plan.upload_bytes(recipe)
+    network = shared_network(settings.backbone)
+    batch = [Image.new("RGB", (network.backbone.size,) * 2)] * BATCH
+    network.infer(batch)  # the first batch is slow
+    start = time.perf_counter()
+    network.infer(batch)
+    pace = (time.perf_counter() - start) / BATCH
+
+    passes: float = len(ridge.VIEWS)
+    if settings.recipe == "fine-tune":
+        rounds = sum(step.fraction for step in recipe.steps if step.trains and not step.exact)
+        passes += GRADIENT_PASSES * rounds * settings.tuning.local_epochs
+    minutes = math.ceil((photos * passes * pace + upload / (upload_rate or SLOW_LINK)) / 60)
+    return (
+        f"Expect to upload up to {size(upload)} in {len(recipe.steps)} sums, and roughly "
+        f"{minutes} minute{'s' * (minutes != 1)} of work on {photos:,} photos."
+    )
+
+
+def compare(model: Model, photos: Holdings) -> tuple[float, float]:
+    """The accuracy on the holdout of the model, and of a closed form on these photos alone."""
+    settings = Settings(
+        recipe="closed-form",
+        backbone=model.backbone,
+        crops=model.crops,
+        members=2,
+        max_photos=max(default_max_photos(2), 10_000 * math.ceil(len(photos.training) / 10_000)),
+    )
+    recipe = ClosedForm(settings)
+    alone = Model.from_bytes(recipe.model(recipe.finish(0, {}, recipe.contribute(0, {}, photos))))
+    ours, theirs = (evaluate(each, photos.holdout).metrics.accuracy for each in (model, alone))
+    return ours, theirs
