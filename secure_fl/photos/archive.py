@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import zipfile
 import zlib
 from contextlib import suppress
@@ -19,7 +20,7 @@ UTF8_NAME, ENCRYPTED = 0x800, 0x1  # an entry's flags
 
 class Archive:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.lock = threading.Lock()  # entries share one position in the file
         try:
             self.zip = zipfile.ZipFile(path)
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
@@ -35,7 +36,8 @@ class Archive:
         for entry in files:
             name = PureWindowsPath(_name(entry))  # which reads both kinds of slash
             inner = path.joinpath(*name.parts)
-            if name.anchor or ".." in name.parts or not name.parts or inner in self.entries:
+            outside = name.anchor or ".." in name.parts or path not in inner.parents
+            if outside or inner in self.entries:
                 self.refused.append(entry.filename)
             else:
                 self.entries[inner] = entry
@@ -51,7 +53,7 @@ class Archive:
             # zipfile bounds the output of no other method.
             raise PhotoError("the ZIP's compression is unusual; unpack it first", path)
         try:
-            with self.zip.open(entry) as file:
+            with self.lock, self.zip.open(entry) as file:
                 return file.read(entry.file_size)
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
             raise PhotoError("it is damaged inside the ZIP; copy the ZIP again", path) from error

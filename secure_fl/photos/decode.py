@@ -17,10 +17,10 @@ from secure_fl.photos.archive import check_size, open_file
 from secure_fl.photos.photo import PhotoError
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP")
-MAX_JPEG_PIXELS = 250_000_000  # a JPEG is never held at full size
+MAX_STREAMED_PIXELS = 250_000_000
 MAX_PIXELS = 110_000_000
 MAX_ASPECT = 50  # a full-circle panorama is about 10 to 1
-LARGE_PIXELS = 25_000_000  # such photos take turns, so threads don't multiply their memory
+LARGE_PIXELS = 8_000_000  # such photos take turns, so threads don't multiply their memory
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -32,7 +32,7 @@ UPRIGHT = {
 }
 
 pillow_heif.register_heif_opener(thumbnails=False)  # a whole thumbnail may hide a broken photo
-Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
+Image.MAX_IMAGE_PIXELS = MAX_STREAMED_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # refused below
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL")  # about odd metadata
 _large = threading.Lock()
@@ -55,12 +55,13 @@ def decode_file(file: BinaryIO, size: int, path: Path | None) -> Image.Image:
     try:
         with Image.open(file, formats=FORMATS) as image:
             _check_shape(image, path)
-            with _large if image.width * image.height > LARGE_PIXELS else nullcontext():
+            large = image.width * image.height > LARGE_PIXELS and not _streams(image)
+            with _large if large else nullcontext():
                 return _pixels(image, size)
     except (PhotoError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
-        raise _too_large(MAX_JPEG_PIXELS, path) from error
+        raise _too_large(MAX_STREAMED_PIXELS, path) from error
     except UnidentifiedImageError as error:
         reason = "it is not a JPEG, PNG, WebP, HEIC, TIFF or BMP photo"
         raise PhotoError(reason, path) from error
@@ -78,8 +79,13 @@ def _too_large(limit: int, path: Path | None) -> PhotoError:
     return PhotoError(f"it is over {limit // 10**6} megapixels; save a smaller copy", path)
 
 
+def _streams(image: Image.Image) -> bool:
+    """Whether it shrinks as it is read, as a camera's JPEG does, and is never held whole."""
+    return image.format in ("JPEG", "MPO") and not image.info.get("progressive")
+
+
 def _check_shape(image: Image.Image, path: Path | None) -> None:
-    limit = MAX_JPEG_PIXELS if image.format in ("JPEG", "MPO") else MAX_PIXELS
+    limit = MAX_STREAMED_PIXELS if _streams(image) else MAX_PIXELS
     if image.width * image.height > limit:
         raise _too_large(limit, path)
     if max(image.size) > MAX_ASPECT * min(image.size):

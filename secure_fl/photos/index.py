@@ -18,7 +18,7 @@ from secure_fl.progress import Progress
 from secure_fl.record import digest
 from secure_fl.storage import cache_folder, write_durably
 
-VERSION = 2  # raise it when decoding, its limits or the hashes change
+VERSION = 3  # raise it when decoding, its limits or the hashes change
 BATCH = 100
 SAVE_EVERY = 2000  # photos: the most that a killed scan reads again
 THREADS = min(4, os.cpu_count() or 1)

@@ -9,8 +9,14 @@ from secure_fl.errors import SecureFLError
 from secure_fl.photos.names import is_diseased, is_healthy, key, words
 from secure_fl.photos.photo import Skipped
 
-SPLIT = re.compile(r"(train|training|val|valid|validation|test|testing) ?(set|data)?")
-CONTAINER = re.compile(r"dcim|camera|(whats ?app )?images|photos|fotos|\d{3} ?(apple|andro|canon)")
+SPLIT = re.compile(
+    r"(train|training|val|valid|validation|test|testing) ?(set|data)?"
+    r"|treino|validacao|teste|entrenamiento|validacion|prueba|entrainement"
+)
+CONTAINER = re.compile(
+    r"dcim|camera|(whats ?app )?images|photos|fotos|\d{3} ?(apple|andro|canon)"
+    r"|(week|day|batch|visit|plot|field|farm|site) \d+"
+)
 MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from secure_fl.errors import SecureFLError
 from secure_fl.photos.names import printable
-from secure_fl.record import Record
+from secure_fl.record import Many, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +19,8 @@ class Photo:
 
 class Crop(Record):
     name: str
-    classes: tuple[str, ...]
-    healthy: tuple[str, ...] = ()
+    classes: Many[str]
+    healthy: Many[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,8 +20,7 @@ Array = NDArray[np.floating]
 @dataclass(frozen=True)
 class Suspect:
     photo: Photo
-    crop: str  # of the class that it looks like
-    label: str
+    looks_like: tuple[str, str]  # a crop and a class
     margin: float
 
 
@@ -34,7 +33,7 @@ def suspects(photos: Sequence[Photo], features: Array) -> list[Suspect]:
     margins = scores.max(axis=1) - scores[np.arange(len(photos)), truth]
     names = list(classes)
     found = [
-        Suspect(photo, *names[row.argmax()], float(margin))
+        Suspect(photo, names[row.argmax()], float(margin))
         for photo, row, margin in zip(photos, scores, margins, strict=True)
         if margin > MARGIN and counts[photo.crop, photo.label] >= MIN_CLASS
     ]

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from secure_fl.errors import SecureFLError
+from secure_fl.federation.lots import SMALLEST_LOT, waiting
+from secure_fl.models.backbones import pin
+from secure_fl.models.pinned import DEFAULT_BACKBONE
+from secure_fl.photos.classes import crops_of
+from secure_fl.photos.likeness import near_duplicates
 from secure_fl.photos.names import printable, title
+from secure_fl.photos.photo import Photo
+from secure_fl.photos.scan import Scan, scan
 from secure_fl.progress import Progress
+from secure_fl.training.suspects import MIN_CLASS, suspects
 from services.cli.output import AsJson, print_json, progress_bars, results
-
-if TYPE_CHECKING:
-    from secure_fl.photos.photo import Photo
-    from secure_fl.photos.scan import Scan
 
 app = typer.Typer(help="Look over photos and their labels.")
 
@@ -33,8 +37,6 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Count the classes, and name the files and labels that need a look. Changes nothing."""
-    from secure_fl.photos.scan import scan
-
     with progress_bars() as progress:
         found = scan(photos, labels=labels, progress=progress)
         report = _report(found)
@@ -50,18 +52,15 @@ def check(
             results.print(printable(line))
 
 
-def _class(photo: "Photo") -> str:
+def _class(photo: Photo) -> str:
     return title(photo.crop, photo.label)
 
 
-def _counts(photos: Iterable["Photo"]) -> dict[str, int]:
+def _counts(photos: Iterable[Photo]) -> dict[str, int]:
     return dict(sorted(Counter(map(_class, photos)).items()))
 
 
-def _report(found: "Scan") -> Report:
-    from secure_fl.federation.lots import waiting
-    from secure_fl.photos.classes import crops_of
-    from secure_fl.photos.likeness import near_duplicates
+def _report(found: Scan) -> Report:
 
     photos = found.photos
     pairs = [(photos[one], photos[other]) for one, other in near_duplicates(found.sketches)]
@@ -79,30 +78,27 @@ def _report(found: "Scan") -> Report:
     }
 
 
-def _suspects(photos: list["Photo"], progress: Progress) -> list[Report]:
-    from secure_fl.training.suspects import MIN_CLASS, suspects
+def _suspects(photos: list[Photo], progress: Progress) -> list[Report]:
 
     if sum(count >= MIN_CLASS for count in _counts(photos).values()) < 2:
         raise SecureFLError(f"That takes two classes of {MIN_CLASS} photos or more.")
 
-    from secure_fl.models.backbones import pin
+    # These import torch.
     from secure_fl.models.features import Features
     from secure_fl.models.network import load_network
-    from secure_fl.models.pinned import DEFAULT_BACKBONE
 
     features = Features(load_network(pin(DEFAULT_BACKBONE)), progress).of(photos)[:, 0]
     return [
         {
             "path": str(suspect.photo.path),
             "label": _class(suspect.photo),
-            "looks_like": title(suspect.crop, suspect.label),
+            "looks_like": title(*suspect.looks_like),
         }
         for suspect in suspects(photos, features)
     ]
 
 
 def _lines(report: Report) -> Iterable[str]:
-    from secure_fl.federation.lots import SMALLEST_LOT
 
     yield f"Usable photos: {report['photos']:,}"
     for name, count in report["classes"].items():

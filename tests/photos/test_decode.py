@@ -156,6 +156,13 @@ def test_refusals(data, reason):
         decode(data, 64)
 
 
+def test_only_a_jpeg_that_shrinks_as_it_is_read_has_the_higher_limit(monkeypatch):
+    monkeypatch.setattr("secure_fl.photos.decode.MAX_PIXELS", 100)
+    assert_shows(decode(encode(QUARTERS), 64), COLOURS)
+    with pytest.raises(PhotoError, match="megapixels"):
+        decode(encode(QUARTERS, progressive=True), 64)
+
+
 def test_the_size_limit_holds_for_files_and_uploads(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "MAX_FILE_BYTES", 100)
     (tmp_path / "big.jpg").write_bytes(encode(QUARTERS))

@@ -27,6 +27,7 @@ LAYOUTS = {
     "stages below": {"healthy": "/healthy", "x/small spots": "/x", "x/large spots": "/x"},
     "some with subfolders": {"a": "/a", "b/north": "/b"},
     "camera folders": {"a/DCIM/100APPLE": "/a", "b/WhatsApp Images": "/b"},
+    "numbered visits": {"a/week 1": "/a", "b/Week2": "/b", "farm_3/b": "/b"},
     "splits": {"train/a": "/a", "Val/a": "/a", "test/b": "/b", "Training Set/b": "/b"},
     "splits above crops": {"train/p/a": "p/a", "test/q/b": "q/b"},
     "splits below crops": {"p/train/a": "p/a", "q/valid/b": "q/b"},

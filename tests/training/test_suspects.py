@@ -30,7 +30,7 @@ def test_a_wrong_label_is_found_and_a_rare_class_is_not_blamed():
     features = np.eye(8)[kinds] + np.random.default_rng(0).normal(0, 0.05, (42, 8))
     photos = [Photo(Path(str(n)), b"", b"", "bean", label) for n, label in enumerate(labels)]
     (suspect,) = suspects(photos, features)
-    assert (suspect.photo, suspect.crop, suspect.label) == (photos[40], "bean", "a")
+    assert (suspect.photo, suspect.looks_like) == (photos[40], ("bean", "a"))
 
 
 @pytest.mark.slow
