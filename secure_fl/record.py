@@ -4,15 +4,16 @@ import hashlib
 from typing import Annotated, Any, Self, TypeVar
 
 import msgpack
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, FailFast, Field, TypeAdapter, ValidationError
 
 from secure_fl.errors import FormatError
 
 FORMAT = 1
-MAX_ITEMS = 1_000_000  # in one list or map
+MAX_ITEMS, MAX_KEYS = 2_000_000, 10_000  # in one list, and in one map
 
 Digest = Annotated[bytes, Field(min_length=32, max_length=32, strict=True)]
 T = TypeVar("T")
+Many = Annotated[tuple[T, ...], FailFast()]  # an error for each item would dwarf the message
 
 
 def digest(*parts: object) -> bytes:
@@ -30,7 +31,7 @@ def explain(error: ValidationError) -> str:
 def parse(shape: TypeAdapter[T], data: bytes, what: str) -> T:
     """Read what `Record.to_bytes` wrote."""
     try:
-        version, fields = msgpack.unpackb(data, max_array_len=MAX_ITEMS, max_map_len=MAX_ITEMS)
+        version, fields = msgpack.unpackb(data, max_array_len=MAX_ITEMS, max_map_len=MAX_KEYS)
         if version != FORMAT:
             raise FormatError(f"The {what} is not in format {FORMAT}: upgrade secure-fl.")
         return shape.validate_python(fields)

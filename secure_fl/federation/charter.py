@@ -1,12 +1,13 @@
 """What a federation's members agree to, once and outside any run."""
 
+from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Crop
-from secure_fl.record import Digest, Record
+from secure_fl.record import Digest, Many, Record
 
 MAX_MEMBERS = 10_000
 
@@ -22,9 +23,9 @@ class Charter(Record):
     name: Name
     edition: int = Field(default=1, ge=1)
     coordinator_key: Digest  # Ed25519; it signs published models
-    members: tuple[Seat, ...] = Field(max_length=MAX_MEMBERS)
-    crops: tuple[Crop, ...]
-    backbones: tuple[PinnedBackbone, ...]
+    members: Many[Seat] = Field(max_length=MAX_MEMBERS)
+    crops: Many[Crop]
+    backbones: Many[PinnedBackbone]
     colluders: int = Field(default=1, ge=1)  # members that may side with the coordinator
 
     @model_validator(mode="after")
@@ -36,6 +37,9 @@ class Charter(Record):
     @property
     def keys(self) -> dict[str, bytes]:
         return {seat.name: seat.key for seat in self.members}
+
+    def keys_of(self, names: Iterable[str]) -> tuple[bytes, ...]:
+        return tuple(sorted(map(self.keys.__getitem__, names)))
 
     @property
     def quorum(self) -> int:

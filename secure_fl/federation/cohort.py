@@ -22,7 +22,7 @@ class Cohort:
             if hello.member not in keys or (hello.charter, hello.plan) != expected:
                 raise RefusedError(Code.RULES, "A Hello is not from this charter and plan.")
             verify(keys[hello.member], signed.signature, "hello", hello.to_bytes())
-        self._charter, self._plan = charter, plan
+        self.charter, self._plan = charter, plan
         self.hellos = {signed.hello.member: signed.hello for signed in unverified}
         if not len(self.hellos) == len(unverified) <= plan.settings.members:
             raise RefusedError(Code.RULES, "The cohort repeats a member, or exceeds the plan.")
@@ -30,10 +30,10 @@ class Cohort:
         self.run = digest(*(self.hellos[name].to_bytes() for name in self.names))
         self.threshold = charter.threshold(len(self.names))
 
-    def judge(self, step: Step, members: Sequence[str]) -> Verdict:
-        crops = [crop.name for crop in self._plan.settings.crops]
+    def judge(self, step: Step, members: Sequence[str], crops: Sequence[str]) -> Verdict:
+        crops = [crop.name for crop in self._plan.settings.crops if crop.name in crops]
         exact = step.exact and not self._plan.private
-        return judge(crops, members, self.hellos, self._charter, exact=exact)
+        return judge(crops, members, self.hellos, self.charter, exact=exact)
 
 
 class Pairs:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from secure_fl.training.report import Report
 from secure_fl.training.settings import Settings
 
 _PASSING = (Code.APPROVAL, Code.CHARTER)  # refusals that a yes at the member will end
+_CHANCES = 2  # for a member in one step, since each new attempt costs everyone an upload
 
 
 class Coordinator:
@@ -41,7 +43,7 @@ class Coordinator:
         self.absent: set[str] = set()  # known to be offline, so not asked unless needed
         self._store = store
         self._met: Cohort | None = None
-        self._declined: set[str] = set()  # in this step, since the last deadline
+        self._misses = Counter[str]()  # requests of this step that each member let pass
         if (stored := store.get("position")) is not None:
             self._enter(Position.from_bytes(stored))
             return
@@ -51,7 +53,8 @@ class Coordinator:
         if not charter.quorum <= len(asked) <= plan.settings.members:
             raise PlanError(f"A run needs at least {charter.quorum} members, not {len(asked)}.")
         first = outcome.before(self.recipe, 0, self.recipe.start(rival))
-        self._position = Position(stage="hello", outcome=first, asked=asked)
+        crops = tuple(crop.name for crop in plan.settings.crops)
+        self._position = Position(stage="hello", outcome=first, crops=crops, asked=asked)
         self._move()
 
     def requests(self) -> dict[str, bytes]:
@@ -72,12 +75,10 @@ class Coordinator:
         if not self._missing or self._enough_shares():
             self._guarded(self._advance)
         elif all(self._refusals.get(name) not in (None, *_PASSING) for name in self._missing):
-            self._declined.update(self._missing)
-            self._guarded(self._give_up_waiting)
+            self.deadline()
 
     def deadline(self) -> None:
         """Go on without the missing members if the rules allow it; otherwise keep waiting."""
-        self._declined.clear()
         self._guarded(self._give_up_waiting)
 
     @property
@@ -181,6 +182,7 @@ class Coordinator:
                     step=step,
                     attempt=at.attempt,
                     members=at.members,
+                    crops=at.crops,
                     broadcast=at.outcome.broadcast,
                 )
             case "open":
@@ -256,15 +258,15 @@ class Coordinator:
         elif at.stage == "open":  # never another attempt: some shares may be out
             self._obstacle = f"{self._cohort.threshold} members must answer to open the sum."
         elif Code.ABORTED in self._refusals.values():
-            raise SecureFLError("The encrypted sum did not open: start the run again.")
+            raise SecureFLError(f"{at.asked[0]}: {Code.ABORTED.meaning}. Start the run again.")
         else:
             able = self._cohort.names if at.stage == "key" else at.members
             after = able.index(at.asked[0]) + 1
-            others = [name for name in able[after:] + able[:after] if name not in self._declined]
-            if not others:
-                code = self._refusals[at.asked[0]]
-                raise SecureFLError(f"No member could go on. From {at.asked[0]}: {code.meaning}.")
-            self._move(asked=self._one_of(others))
+            if code := self._refusals.get(at.asked[0]):
+                self._misses.update(at.asked)
+                if self._misses.total() >= _CHANCES * len(able):
+                    raise SecureFLError(f"No member could go on. {at.asked[0]}: {code.meaning}.")
+            self._move(asked=self._one_of(able[after:] + able[:after]))
 
     def _one_of(self, members: Sequence[str]) -> tuple[str]:
         return (min(members, key=lambda name: name in self.absent),)
@@ -286,46 +288,54 @@ class Coordinator:
     def _hindrance(self, cohort: Cohort, step: Step, members: Sequence[str]) -> str | None:
         if len(members) < cohort.threshold:
             return f"A sum needs {cohort.threshold} members, and {len(members)} have answered."
-        verdict = cohort.judge(step, members)
+        verdict = cohort.judge(step, members, self._position.crops)
         return None if verdict.holders else verdict.left_out[0]
 
     def _begin(self, result: Outcome, **changes: Any) -> None:
         changes |= {"outcome": result, "joules": self._position.joules + result.joules}
         changes |= {"total": (), "commitments": {}, "boxes": {}}
-        self._declined.clear()
+        self._misses.clear()
         if result.step is None:
             self._move(stage="done", asked=(), **changes)
             return
-        cohort, step = self._cohort, self.recipe.steps[result.step]
+        at, cohort, step = self._position, self._cohort, self.recipe.steps[result.step]
+        crops = at.crops
+        if at.members and self._step.exact:  # what it left out stays out
+            crops = tuple(cohort.judge(self._step, at.members, crops).holders)
         names = list(cohort.names)
         random.Random(f"{self.plan.settings.seed} {result.step}").shuffle(names)
         names.sort(key=lambda name: name in self.absent)
         wanted = min(math.ceil(step.fraction * len(names)), len(set(names) - self.absent))
         # Absent members are still waited for if a crop would be left out without them.
-        crops = cohort.judge(step, names).holders.keys()
+        held = cohort.judge(step, names, crops).holders.keys()
         count = next(
             count
             for count in range(max(wanted, cohort.threshold), len(names) + 1)
-            if count == len(names) or cohort.judge(step, names[:count]).holders.keys() == crops
+            if count == len(names)
+            or held == cohort.judge(step, names[:count], crops).holders.keys()
         )
-        self._ask_for_uploads(step, names[:count], attempt=0, **changes)
+        self._ask_for_uploads(step, names[:count], crops, attempt=0, **changes)
 
     def _retry(self) -> None:
         at, cohort = self._position, self._cohort
         members = list(self._answers)
-        spare = sorted(set(cohort.names) - {*at.members, *self.absent, *self._declined})
+        others = set(cohort.names) - {*at.members, *self.absent}
+        spare = sorted(name for name in others if self._misses[name] < _CHANCES)
         while (obstacle := self._hindrance(cohort, self._step, members)) and spare:
             members.append(spare.pop())
         if obstacle:
             self._obstacle = self._hindrance(cohort, self._step, list(self._answers))
-        else:
-            self._ask_for_uploads(self._step, members, attempt=at.attempt + 1)
+        elif at.attempt + 1 < messages.MAX_ATTEMPTS:
+            self._misses.update(self._missing)
+            self._ask_for_uploads(self._step, members, at.crops, attempt=at.attempt + 1)
 
-    def _ask_for_uploads(self, step: Step, members: Sequence[str], **changes: Any) -> None:
+    def _ask_for_uploads(
+        self, step: Step, members: Sequence[str], crops: Sequence[str], **changes: Any
+    ) -> None:
         asked = tuple(sorted(members))
-        notes = (f"Left out: {why}" for why in self._cohort.judge(step, asked).left_out)
+        notes = (f"Left out: {why}" for why in self._cohort.judge(step, asked, crops).left_out)
         changes["notes"] = tuple(dict.fromkeys((*self._position.notes, *notes)))
-        self._move(stage="upload", members=asked, asked=asked, **changes)
+        self._move(stage="upload", members=asked, asked=asked, crops=crops, **changes)
 
     def _open(self) -> None:
         at, encoding, total = self._position, self.plan.encoding(self._step), self._new_total()

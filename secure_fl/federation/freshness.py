@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.messages import Hello, Offer
+from secure_fl.record import digest
 
 FRESH_PHOTOS = 50
 
@@ -20,14 +21,16 @@ def cleared(hello: Hello, hellos: Mapping[str, Hello], charter: Charter) -> bool
     """Whether the cohort proves that the uploads which a member is in doubt about stayed shut."""
     if (doubt := hello.doubt) is None:
         return False
+    keys, cohort = charter.keys, set(doubt.cohort)
     released = [
         run.released
-        for name in set(doubt.cohort) & hellos.keys()
+        for name in hellos
+        if keys[name] in cohort
         for run in {run.plan: run for run in hellos[name].past}.values()
         if run.plan == doubt.plan
     ]
     # Even if every colluder among the witnesses lies, too few members are left to have opened it.
-    needed = len(doubt.cohort) - charter.threshold(len(doubt.cohort)) + 1 + charter.colluders
+    needed = len(cohort) - doubt.threshold + 1 + charter.colluders
     return all(sum(each != attempt for each in released) >= needed for attempt in doubt.attempts)
 
 
@@ -36,9 +39,10 @@ def _offers(hello: Hello, hellos: Mapping[str, Hello], charter: Charter) -> dict
     return {offer.crop: offer for offer in offers}
 
 
-def _repeats(offers: Mapping[str, Offer]) -> bool:
+def _repeats(offers: Mapping[str, Offer], charter: Charter) -> bool:
     sums = {offer.repeats for offer in offers.values()}
-    return len(sums) == 1 and (earlier := sums.pop()) is not None and earlier.holders == (*offers,)
+    holders = digest(charter.keys_of(offers))
+    return len(sums) == 1 and all(each and each.holders == holders for each in sums)
 
 
 def judge(
@@ -65,7 +69,7 @@ def judge(
             any(offer.used for offer in offers.values())
             and sum(offer.fresh for offer in offers.values()) < charter.quorum
         ):
-            if not _repeats(offers):
+            if not _repeats(offers, charter):
                 verdict.left_out.append(
                     f"The {what} overlap an earlier run's, and the difference would expose a "
                     f"member: wait until {charter.quorum} members each have {FRESH_PHOTOS} new "

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from secure_fl.federation.freshness import FRESH_PHOTOS
+from secure_fl.federation.cohort import Cohort
+from secure_fl.federation.freshness import FRESH_PHOTOS, Verdict
 from secure_fl.federation.lots import Lot
-from secure_fl.federation.messages import Doubt, ExactSum, Offer, PastRun
+from secure_fl.federation.messages import Doubt, ExactSum, Offer, PastRun, UploadRequest
 from secure_fl.photos.photo import Photo
 from secure_fl.record import Digest, Record, digest
 
@@ -35,14 +36,15 @@ class Use(Record):
     attempt: int
     snapshot: Snapshot
     sum: ExactSum
-    repeatable: bool = True
+    repeatable: bool
 
 
 class Uploads(Record):
     """All that a member uploaded to one run's exact sum."""
 
     plan: Digest
-    cohort: tuple[str, ...]
+    cohort: tuple[Digest, ...]
+    threshold: int
     uses: tuple[Use, ...] = ()
     released: int | None = None
 
@@ -53,6 +55,7 @@ class History(Record):
     last: tuple[Use, ...] = ()  # for each crop
     unsettled: Uploads | None = None  # in neither of those two yet
     past: tuple[PastRun, ...] = ()
+    costs: dict[Digest, float] = {}  # μ² of each plan with DP that got an upload
 
     def has_left(self, plan: bytes) -> bool:
         return any(run.plan == plan for run in self.past)
@@ -79,19 +82,36 @@ class History(Record):
             unsettled=None,
         )
 
-    def upload(self, uploads: Uploads, threshold: int) -> Self:
-        """Add an attempt to the current run's uploads."""
-        uses = list(self.unsettled.uses) if self.unsettled else []
-        for use in uploads.uses:
+    def upload(
+        self,
+        request: UploadRequest,
+        snapshots: Sequence[Snapshot],
+        verdict: Verdict,
+        cohort: Cohort,
+    ) -> Self:
+        """Add an attempt to the current run's exact sum."""
+        keys = cohort.charter.keys_of
+        uploads = self.unsettled or Uploads(
+            plan=request.plan, cohort=keys(cohort.names), threshold=cohort.threshold
+        )
+
+        def use(snapshot: Snapshot) -> Use:
+            crop, holders = snapshot.crop, verdict.holders[snapshot.crop]
+            summed = ExactSum(id=digest(cohort.run, crop), holders=digest(keys(holders)))
+            if crop in verdict.repeats and (last := self.last_use(crop)):
+                summed = last.sum
             # With fewer holders than open a sum, the others could have opened another attempt.
-            rivals = {each.sum.holders for each in uses if each.snapshot.crop == use.snapshot.crop}
-            sole = len(use.sum.holders) >= threshold or rivals <= {use.sum.holders}
-            uses.append(use.replace(repeatable=sole))
-        return self.replace(unsettled=uploads.replace(uses=tuple(uses)))
+            rivals = {each.sum.holders for each in uploads.uses if each.snapshot.crop == crop}
+            sole = len(holders) >= cohort.threshold or rivals <= {summed.holders}
+            return Use(attempt=request.attempt, snapshot=snapshot, sum=summed, repeatable=sole)
+
+        return self.replace(unsettled=uploads.replace(uses=(*uploads.uses, *map(use, snapshots))))
 
     def release(self, attempt: int) -> Self:
         assert self.unsettled, "an upload is recorded before it is sent"
-        return self.replace(unsettled=self.unsettled.replace(released=attempt))
+        # A later attempt was recorded just before a crash and never sent: it must not be repeated.
+        uses = tuple(use for use in self.unsettled.uses if use.attempt <= attempt)
+        return self.replace(unsettled=self.unsettled.replace(uses=uses, released=attempt))
 
     def last_use(self, crop: str) -> Use | None:
         return next((use for use in self.last if use.snapshot.crop == crop), None)
@@ -120,7 +140,10 @@ class History(Record):
         attempts = sorted({use.attempt for use in uploads.uses if use.attempt != uploads.released})
         if not attempts:
             return None
-        offers = self.offers(snapshots, photos, cleared=True)
         return Doubt(
-            plan=uploads.plan, cohort=uploads.cohort, attempts=tuple(attempts), offers=offers
+            plan=uploads.plan,
+            cohort=uploads.cohort,
+            threshold=uploads.threshold,
+            attempts=tuple(attempts),
+            offers=self.offers(snapshots, photos, cleared=True),
         )

@@ -10,13 +10,15 @@ from secure_fl.aggregation.shares import SHARE_BYTES
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.charter import MAX_MEMBERS, Name
 from secure_fl.federation.plan import Plan
-from secure_fl.record import Digest, Record, parse
+from secure_fl.record import Digest, Many, Record, parse
 from secure_fl.training.report import Report
 
 REMEMBERED_RUNS = 16
+MAX_ATTEMPTS = 100  # at one step
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
-Names = Annotated[tuple[Name, ...], Field(max_length=MAX_MEMBERS)]
+Attempt = Annotated[int, Field(ge=0, lt=MAX_ATTEMPTS)]
+Names = Annotated[Many[Name], Field(max_length=MAX_MEMBERS)]
 Share = Annotated[bytes, Field(min_length=SHARE_BYTES, max_length=SHARE_BYTES)]
 Box = Annotated[bytes, Field(max_length=SHARE_BYTES + OVERHEAD)]
 
@@ -48,7 +50,7 @@ class Code(StrEnum):
             Code.PHOTOS_CHANGED: "its photos changed during the run",
             Code.RULES: "the request breaks the rules of the secure sum",
             Code.STALE: "the request is for a run or step that is over",
-            Code.ABORTED: "the encrypted sum did not open, so it left the run",
+            Code.ABORTED: "it could not finish the encrypted sum, so it left the run",
             Code.FAILED: "its work failed; its own screen says why",
         }[self]
 
@@ -63,7 +65,7 @@ class RefusedError(SecureFLError):
 
 class ExactSum(Record):
     id: Digest
-    holders: Names
+    holders: Digest  # of their keys, since a later charter could give a name to another key
 
 
 class Offer(Record):
@@ -84,9 +86,10 @@ class Doubt(Record):
     """Uploads that others may have opened without this member, and its offers if they didn't."""
 
     plan: Digest
-    cohort: Names
-    attempts: tuple[Count, ...] = Field(max_length=MAX_MEMBERS)
-    offers: tuple[Offer, ...]
+    cohort: Many[Digest] = Field(max_length=MAX_MEMBERS)  # keys
+    threshold: Count
+    attempts: Many[Attempt] = Field(max_length=MAX_ATTEMPTS)
+    offers: Many[Offer]
 
 
 class Hello(Record):
@@ -94,9 +97,9 @@ class Hello(Record):
     charter: Digest
     plan: Digest
     key: Digest  # X25519, for this run only
-    offers: tuple[Offer, ...]
+    offers: Many[Offer]
     doubt: Doubt | None = None
-    past: tuple[PastRun, ...] = Field(default=(), max_length=REMEMBERED_RUNS)
+    past: Many[PastRun] = Field(default=(), max_length=REMEMBERED_RUNS)
 
 
 class SignedHello(Record):
@@ -105,7 +108,7 @@ class SignedHello(Record):
     signature: bytes = Field(max_length=64)
 
 
-Roster = Annotated[tuple[SignedHello, ...], Field(max_length=MAX_MEMBERS)]
+Roster = Annotated[Many[SignedHello], Field(max_length=MAX_MEMBERS)]
 
 
 class SealedKey(Record):
@@ -119,14 +122,14 @@ class SealedKey(Record):
 
 class Upload(Record):
     kind: Literal["upload"] = "upload"
-    vector: tuple[bytes, ...]
+    vector: Many[bytes]
     commitment: Digest  # to the seed of the member's own mask
     boxes: dict[Name, Box]  # a share of that seed for each member of the sum
 
 
 class Release(Record):
     kind: Literal["release"] = "release"
-    shares: tuple[Share, ...]  # of each member's seed, in the order of the sum's members
+    shares: Many[Share]  # of each member's seed, in the order of the sum's members
 
 
 class Outcome(Record):
@@ -172,8 +175,9 @@ class UploadRequest(Record):
     roster: Roster
     key: SealedKey | None
     step: Count
-    attempt: Count
+    attempt: Attempt
     members: Names
+    crops: Many[str]  # those still in the run; members may leave out more
     broadcast: bytes
 
 
@@ -181,7 +185,7 @@ class OpenRequest(Record):
     kind: Literal["open"] = "open"
     plan: Digest
     step: Count
-    attempt: Count
+    attempt: Attempt
     boxes: dict[Name, Box]  # by sender
 
 
@@ -189,7 +193,7 @@ class FinishRequest(Record):
     kind: Literal["finish"] = "finish"
     plan: Digest
     step: Count
-    total: tuple[bytes, ...]
+    total: Many[bytes]
     state: bytes
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from secure_fl import energy
 from secure_fl.aggregation import bfv, totals
-from secure_fl.aggregation.fixed_point import CorruptSumError, Tensors
-from secure_fl.errors import FormatError
+from secure_fl.aggregation.fixed_point import Tensors
 from secure_fl.federation import masking, outcome
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.cohort import Cohort, Pairs
@@ -29,7 +28,7 @@ from secure_fl.federation.messages import (
 )
 from secure_fl.federation.plan import ENERGY, MAX_JOULES, Plan
 from secure_fl.federation.policy import Policy
-from secure_fl.federation.selection import Choice, Selector, record_exact
+from secure_fl.federation.selection import Choice, Selector
 from secure_fl.privacy.noise import gaussian
 from secure_fl.record import Digest, Record, digest
 from secure_fl.storage import Store
@@ -121,7 +120,7 @@ class Participation:
         broadcast = request.broadcast
         if key:
             broadcast = key.unseal("broadcast", request.step, broadcast)
-        shown = digest(broadcast, request.key and request.key.digest())
+        shown = digest(broadcast, request.crops, request.key and request.key.digest())
         context = digest(cohort.run, request.step, request.attempt, members, shown)
         values = self._values(request, broadcast, cohort, policy)
         lanes = self.plan.encoding(self.recipe.steps[request.step]).encode(values)
@@ -169,12 +168,13 @@ class Participation:
         encoding = self.plan.encoding(self.recipe.steps[request.step])
         try:
             total = encoding.decode(bfv.decrypt(key.bfv, request.total, encoding.length))
-        except (CorruptSumError, FormatError) as error:
+            result = key.seal(outcome.after(self.recipe, request.step, state, total))
+            done = _Decrypted(plan=self.id, request=request_id, step=request.step, outcome=result)
+            self._write(done)
+        except Exception as error:
             # Whether crafted ciphertexts decrypt would spell out the key, so there is no retry.
             self._selector.history = self._selector.history.leave(self.id)
-            raise RefusedError(Code.ABORTED, "The encrypted sum did not open.") from error
-        result = key.seal(outcome.after(self.recipe, request.step, state, total))
-        self._write(_Decrypted(plan=self.id, request=request_id, step=request.step, outcome=result))
+            raise RefusedError(Code.ABORTED, f"The encrypted sum failed: {error}") from error
         return result
 
     def _values(
@@ -182,7 +182,7 @@ class Participation:
     ) -> Tensors:
         step, choice = self.recipe.steps[request.step], self.joined.choice
         if self.plan.private:
-            photos = self._selector.charge(digest(self.id, request.step), step, choice, policy)
+            photos = self._selector.charge(self.id, self.recipe.steps, request.step, choice, policy)
             clean = self._contribute(request.step, broadcast, photos)
             honest = 1 if policy.trust_nobody else len(request.members) - self._charter.colluders
             noised = {
@@ -191,16 +191,16 @@ class Participation:
             }
             return noised | {ENERGY: np.zeros(())}  # work done would count the photos
 
-        verdict = cohort.judge(step, request.members)
+        verdict = cohort.judge(step, request.members, request.crops)
         if not verdict.holders:
-            raise RefusedError(Code.RULES, verdict.left_out[0])
+            raise RefusedError(Code.RULES, " ".join(verdict.left_out) or "The sum has no crop.")
         history = self._selector.history
         if step.exact:
-            history = self._selector.settled(self.id, self._name, cohort, self._charter)
+            history = self._selector.settled(self.id, self._name, cohort)
         photos, snapshots = self._selector.take(step, choice, verdict, history)
         values = self._contribute(request.step, broadcast, photos)
         if step.exact:
-            history = record_exact(history, request, snapshots, verdict, cohort)
+            history = history.upload(request, snapshots, verdict, cohort)
         self._selector.history = history.admit(snapshots)
         return values
 

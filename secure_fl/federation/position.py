@@ -24,6 +24,7 @@ class Position(Record):
 
     stage: Stage
     outcome: Outcome
+    crops: tuple[str, ...]  # that are still in the run
     roster: tuple[SignedHello, ...] = ()
     key: SealedKey | None = None
     attempt: int = 0

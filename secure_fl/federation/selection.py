@@ -3,18 +3,17 @@
 import secrets
 from collections.abc import Callable, Sequence
 
-from secure_fl.federation.charter import Charter
 from secure_fl.federation.cohort import Cohort
 from secure_fl.federation.freshness import Verdict, cleared
-from secure_fl.federation.history import History, Snapshot, Uploads, Use
+from secure_fl.federation.history import History, Snapshot
 from secure_fl.federation.lots import current_lots, waiting
-from secure_fl.federation.messages import Code, Doubt, ExactSum, Offer, RefusedError, UploadRequest
+from secure_fl.federation.messages import Code, Doubt, Offer, RefusedError
 from secure_fl.federation.plan import Plan
 from secure_fl.federation.policy import Policy
 from secure_fl.photos.photo import Photo
 from secure_fl.photos.split import in_holdout
 from secure_fl.privacy.accounting import DEFAULT_DELTA, cost_of
-from secure_fl.privacy.ledger import Ledger
+from secure_fl.privacy.ledger import ROUNDING, Ledger
 from secure_fl.record import Digest, Record, digest
 from secure_fl.storage import Store
 from secure_fl.training.recipe import Holdings, Step
@@ -81,8 +80,13 @@ class Selector:
         history, photos = self.history, self._training()
         return history.offers(choice.snapshots, photos), history.doubt(choice.snapshots, photos)
 
-    def charge(self, step_id: bytes, step: Step, choice: Choice, policy: Policy) -> Holdings:
-        """Debit the ledger, and return the photos that paid."""
+    def charge(
+        self, plan: bytes, steps: Sequence[Step], index: int, choice: Choice, policy: Policy
+    ) -> Holdings:
+        """Debit the ledger for one step, and return the photos that paid."""
+        history, step, step_id = self.history, steps[index], digest(plan, index)
+        if plan not in history.costs:
+            self.history = history.replace(costs=history.costs | {plan: _cost(steps)})
         chosen, budget = set(choice.affordable), cost_of(policy.budget, DEFAULT_DELTA)
 
         def paying(photos: Sequence[Photo], cost: float) -> list[Photo]:
@@ -115,12 +119,12 @@ class Selector:
         holdout = self._of_crops(list(verdict.holders)).holdout if step.tests else []
         return Holdings(training, holdout), snapshots
 
-    def settled(self, plan: bytes, name: str, cohort: Cohort, charter: Charter) -> History:
+    def settled(self, plan: bytes, name: str, cohort: Cohort) -> History:
         """The history, with an earlier run's uploads settled by what this cohort has signed."""
         history = self.history
         if history.unsettled is None or history.unsettled.plan == plan:
             return history
-        return history.settle(cleared=cleared(cohort.hellos[name], cohort.hellos, charter))
+        return history.settle(cleared=cleared(cohort.hellos[name], cohort.hellos, cohort.charter))
 
     def _choose_affordable(
         self, photos: Holdings, plan: Plan, steps: Sequence[Step], policy: Policy
@@ -133,11 +137,13 @@ class Selector:
         ):
             affordable |= ledger.affordable([photo.digest for photo in side], cost, budget)
         count = len(photos.training) + len(photos.holdout)
-        if 2 * len(affordable) < count:
+        # The coordinator sees the wait, so it may depend on earlier plans but not on the photos.
+        if sum(self.history.costs.values()) + _cost(steps) > budget * (1 + ROUNDING):
             policy.ask(
                 plan,
-                f"Only {len(affordable)} of {count} photos can afford this run within their "
-                f"budget of ε = {policy.budget:g}; the others would sit out.",
+                f"With this run, your runs come to more than a photo's budget of ε = "
+                f"{policy.budget:g}. {len(affordable)} of your {count} photos can afford it; "
+                "any others sit out.",
             )
         return Choice(affordable=tuple(sorted(affordable)))
 
@@ -152,20 +158,6 @@ class Selector:
         )
 
 
-def record_exact(
-    history: History,
-    request: UploadRequest,
-    snapshots: Sequence[Snapshot],
-    verdict: Verdict,
-    cohort: Cohort,
-) -> History:
-    """The history once these snapshots are uploaded to an exact sum."""
-
-    def use(snapshot: Snapshot) -> Use:
-        crop, holders = snapshot.crop, verdict.holders[snapshot.crop]
-        last = history.last_use(crop) if crop in verdict.repeats else None
-        summed = last.sum if last else ExactSum(id=digest(cohort.run, crop), holders=holders)
-        return Use(attempt=request.attempt, snapshot=snapshot, sum=summed)
-
-    uploads = Uploads(plan=request.plan, cohort=cohort.names, uses=tuple(map(use, snapshots)))
-    return history.upload(uploads, cohort.threshold)
+def _cost(steps: Sequence[Step]) -> float:
+    """The most that a run takes from any one photo."""
+    return max(sum(step.training_cost for step in steps), sum(step.holdout_cost for step in steps))

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from secure_fl.record import Record
+from secure_fl.record import Many, Record
 
 
 class Metrics(Record):
-    classes: tuple[str, ...]
-    confusion: tuple[tuple[float, ...], ...]  # a row for each true class; noised under DP
+    classes: Many[str]
+    confusion: Many[Many[float]]  # a row for each true class; noised under DP
     loss: float | None = None
 
     @property
@@ -48,7 +48,7 @@ def _share(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.
 
 class Report(Record):
     photos: float | None = None  # in training, over all members
-    rounds: tuple[Metrics, ...] = ()  # on the holdout, from the starting model on
+    rounds: Many[Metrics] = ()  # on the holdout, from the starting model on
     holdout: Metrics | None = None  # of the final model
     rival_accuracy: float | None = None  # of the published model, in the same sum
-    notes: tuple[str, ...] = ()
+    notes: Many[str] = ()

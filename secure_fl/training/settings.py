@@ -7,7 +7,7 @@ from pydantic import Field
 from secure_fl.models.model import RecipeName
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Crop
-from secure_fl.record import Record
+from secure_fl.record import Many, Record
 from secure_fl.training.tuning import Tuning
 
 Epsilon = Annotated[float, Field(ge=0.01, le=1000)]
@@ -21,7 +21,7 @@ MIN_PHOTO_LIMIT, PHOTO_LIMIT_STEP = 50_000, 10_000
 class Settings(Record):
     recipe: RecipeName
     backbone: PinnedBackbone
-    crops: tuple[Crop, ...] = Field(min_length=1)
+    crops: Many[Crop] = Field(min_length=1)
     members: int = Field(ge=2, le=10_000)  # at most this many vectors go into one sum
     max_photos: PhotoLimit  # at one member; the true counts stay hidden
     seed: Seed = 0

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import msgpack
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from secure_fl.aggregation.fixed_point import CorruptSumError
 from secure_fl.aggregation.totals import MaskedTotal
+from secure_fl.errors import FormatError
 from secure_fl.federation import masking
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.identity import Identity
@@ -235,3 +237,10 @@ def test_damaged_messages_get_a_code_and_never_an_exception(data):
     reply = federation.members["m001"].handle(request.to_bytes())
     federation.coordinator.receive("m001", damage(reply))
     assert federation.coordinator.status.stage == "upload"
+
+
+def test_a_long_list_of_bad_items_is_refused_at_the_first():
+    data = msgpack.packb((1, {"kind": "release", "shares": [0] * 100_000}))
+    with pytest.raises(FormatError) as refusal:
+        Release.from_bytes(data)
+    assert refusal.value.__cause__.error_count() == 1

@@ -148,3 +148,26 @@ def test_a_garbled_reply_counts_as_a_dropout():
     assert federation.coordinator.status.waiting_for["m005"] == Code.MALFORMED
     model = federation.complete(without=["m005"])
     assert model["tally 0"] == federation.expected(federation.names[:4])
+
+
+def test_silent_members_are_not_swapped_for_each_other_for_ever():
+    federation = Federation(6, count=5)
+    federation.begin()
+    federation.reach("upload")
+    federation.exchange(without=["m006"])
+    federation.coordinator.deadline()
+    assert federation.complete(without=["m004", "m005", "m006"]) is None
+    status = federation.coordinator.status
+    assert status.attempt <= 6
+    assert status.problem == "A sum needs 4 members, and 3 have answered."
+
+
+def test_a_member_that_comes_back_stands_in_for_one_that_left():
+    federation = Federation(5)
+    federation.begin()
+    federation.reach("upload")
+    federation.exchange(without=["m005"])
+    federation.coordinator.deadline()
+    assert federation.complete(without=["m001"])["tally 0"] == federation.expected(
+        federation.names[1:]
+    )

@@ -119,7 +119,22 @@ def test_a_run_that_no_member_can_finish_fails():
 
     federation = encrypted(3, Broken)
     federation.reach("failed")
-    assert "No member could go on" in federation.coordinator.status.problem
+    assert "could not finish" in federation.coordinator.status.problem
+
+
+def test_a_run_in_which_no_member_can_make_a_key_fails(monkeypatch):
+    federation = encrypted(3)
+    federation.reach("key")
+    monkeypatch.setitem(sys.modules, "tenseal", None)
+    federation.reach("failed")
+
+
+def test_a_junk_state_buys_no_second_decryption():
+    federation = encrypted(3)
+    federation.reach("finish")
+    honest = federation.pending("m001")
+    assert federation.ask("m001", honest.replace(state=b"junk")) == refused(Code.ABORTED)
+    assert federation.ask("m001", honest) == refused(Code.STALE)
 
 
 def test_without_tenseal_masked_mode_works_and_encrypted_mode_says_what_is_missing(monkeypatch):

@@ -131,6 +131,40 @@ def test_a_crop_cannot_be_repeated_if_other_members_could_have_opened_another_at
     assert federation.train([1, 2, 3], crops=CROPS[1:]) is None
 
 
+def test_an_attempt_that_a_crash_kept_from_being_sent_cannot_be_repeated():
+    federation = Federation(4)
+    federation.begin()
+    federation.reach("upload")
+    second = federation.pending("m001").replace(attempt=1, members=tuple(names(1, 2, 4)))
+    federation.exchange()
+    colluder, sent = dict(federation.stores["m004"]), federation.stores["m001"]["run-uploaded"]
+    for name in second.members:
+        federation.ask(name, second)
+    for name in names(1, 4):
+        federation.stores[name]["run-uploaded"] = (
+            colluder["run-uploaded"] if name == "m004" else sent
+        )
+    lie = federation.stores["m004"]["history"]
+    federation.exchange(without=["m002"])
+    assert federation.coordinator.status.step == 1
+    federation.stores["m004"]["history"] = lie
+    assert federation.train([1, 2, 4]) is None  # the difference would be m003
+
+
+def test_a_repeat_is_tied_to_keys_and_not_to_names(trained):
+    one, two, three, four = trained.charter.members[:4]
+    trained.charter = trained.charter.replace(members=(one, two, three.replace(key=four.key)))
+    trained.identities["m003"] = trained.identities["m004"]
+    for name in names(1, 2, 3):
+        trained.restart(name)
+    assert trained.train() is None
+
+
+def test_a_crop_that_is_not_fresh_stays_out_of_the_later_steps(trained):
+    add(trained, [1, 2, 4], 10, "corn", "blight")
+    assert not any(trained.train([1, 2, 4], crops=CROPS)["tally 1"])  # the holdout is all beans
+
+
 def test_photos_changed_in_the_middle_of_a_run_are_refused():
     federation = Federation(3)
     federation.begin()

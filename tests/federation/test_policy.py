@@ -65,7 +65,9 @@ def test_spent_photos_sit_out_and_new_ones_take_part():
     for name in federation.names:
         federation.photos[name] += new[name]
     expected = tally([photo for each in new.values() for photo in each])
-    assert federation.train(epsilon=7)["tally 0"] == pytest.approx(expected, abs=0.1)
+    assert federation.train(epsilon=7) is None
+    federation.allow(approved=[federation.plan.digest()])
+    assert federation.complete()["tally 0"] == pytest.approx(expected, abs=0.1)
     assert spent(federation, "m001") == pytest.approx(cost_of(7, 1e-5))
 
 
@@ -87,3 +89,12 @@ def test_under_dp_a_hello_says_nothing_of_the_photos():
     federation.reach("upload")
     hellos = [signed.hello for signed in federation.pending("m001").roster]
     assert len({(hello.offers, hello.doubt) for hello in hellos}) == 1
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_the_wait_for_a_yes_says_nothing_of_the_photos(count):
+    federation = Federation(3)
+    federation.photos["m001"] = photos("m001", count)
+    assert federation.train(epsilon=7)
+    federation.begin(epsilon=7)
+    assert federation.ask("m001", federation.pending("m001")) == refused(Code.APPROVAL)
