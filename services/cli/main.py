@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when that command is called."""
 
 import importlib
+import io
 import sys
 
 import click
@@ -47,6 +48,8 @@ cli = _Commands(
 
 def main() -> None:
     """A user's mistake gets one line and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(cli.main(sys.argv[1:] or ["--help"], "secure-fl", standalone_mode=False))
     except click.Abort:
