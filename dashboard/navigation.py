@@ -14,6 +14,7 @@ from dashboard.farmer.community import community_page
 from dashboard.farmer.diagnosis import diagnosis_page
 from dashboard.language import _, choose_language, language
 from dashboard.markup import div, explaining, note, small, tag
+from dashboard.trade_off import trade_off_page
 from dashboard.training.console import PAGES, console
 from services.clinic.client import Farmer
 from services.pages import Site
@@ -36,7 +37,7 @@ def show(site: Site) -> None:
     ]
     chosen = st.navigation(links, position="hidden")
     page = pages[links.index(chosen)]
-    name = "secure-fl" if site.demo or site.coordinator else _("Crop clinic")
+    name = _("Crop clinic") if site.clinic and not site.demo else "secure-fl"
     st.set_page_config(f"{page.title} · {name}", layout="wide")
     spoken = language() if page.for_farmers else "en"
     st.html(
@@ -62,6 +63,8 @@ def _pages(site: Site) -> list[Page]:
     pages = []
     if site.coordinator or site.demo:
         pages += [Page(title.lower(), title, partial(console, site, title)) for title in PAGES]
+    if site.comparison:
+        pages.append(Page("trade-off", "Trade-off", partial(trade_off_page, site.comparison)))
     if site.clinic:
         farmer = Farmer(connect(site.clinic))
         samples = site.demo.samples if site.demo else []

@@ -19,6 +19,7 @@ from services.clinic.schema import MAX_PHOTO_MEGABYTES
 from services.pages import Site
 
 HERE = Path(__file__).parent
+LOOPBACK = ["localhost", "127.0.0.1"]
 OPTIONS = {
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "none",
@@ -53,8 +54,8 @@ def create(site: Site) -> st.App:
         OPTIONS
         | {
             "server.maxUploadSize": MAX_PHOTO_MEGABYTES if site.clinic else 0,
-            # The demo asks for no password, so no other site's name may point at it.
-            "server.allowedHosts": ["localhost", "127.0.0.1"] if site.demo else [],
+            # These ask for no password, so no other site's name may point at them.
+            "server.allowedHosts": LOOPBACK if site.demo or site.comparison else [],
         }
     )
     page = _front_page()

@@ -1,8 +1,8 @@
 """A simulated run, from folders of photos to a scored model."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from secure_fl.errors import SecureFLError
@@ -16,10 +16,10 @@ from secure_fl.photos.scan import scan
 from secure_fl.photos.split import deal
 from secure_fl.progress import Progress
 from secure_fl.record import Record
-from secure_fl.training.evaluate import evaluate
 from secure_fl.training.report import Report
 
 DEFAULT_MEMBERS = 5
+FOLDERS = "folders"  # the split in which each top folder is a member
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,17 @@ class Gathered:
     members: dict[str, list[Photo]]
     crops: tuple[Crop, ...]
     test: list[Photo]
+
+    @property
+    def pooled(self) -> list[Photo]:
+        """A photo that two members hold counts once."""
+        return list({p.digest: p for hand in self.members.values() for p in hand}.values())
+
+    def shared(self, members: int, split: str, seed: int) -> "Gathered":
+        if split == FOLDERS:
+            return self
+        hands = enumerate(deal(self.pooled, members, split, seed), 1)
+        return replace(self, members={f"member {number}": hand for number, hand in hands})
 
 
 class Result(Record):
@@ -51,29 +62,41 @@ def gather(
     progress: Progress,
 ) -> Gathered:
     """Read the photos and give each member its share."""
+    split = split.casefold()
+    folders = member_folders(root, members) if split == FOLDERS else [root]
+    photos = read(folders, labels, test, notify, progress)
+    return photos.shared(members or DEFAULT_MEMBERS, split, seed)
 
-    def read(folder: Path, sheet: Path | None = None, crops: tuple[Crop, ...] = ()) -> list[Photo]:
+
+def read(
+    folders: Sequence[Path],
+    labels: Path | None,
+    test: Path | None,
+    notify: Callable[[str], None],
+    progress: Progress,
+) -> Gathered:
+    """Each folder's photos, as a member of that name."""
+
+    def photos(folder: Path, sheet: Path | None, crops: tuple[Crop, ...] = ()) -> list[Photo]:
         found = scan(folder, labels=sheet, crops=crops, progress=progress)
         for remark in found.remarks():
             notify(remark)
         return found.photos
 
-    if split.casefold() == "folders":
-        hands = {folder.name: read(folder, labels) for folder in _member_folders(root, members)}
-    else:
-        dealt = deal(read(root, labels), members or DEFAULT_MEMBERS, split.casefold(), seed)
-        hands = {f"member {number}": hand for number, hand in enumerate(dealt, 1)}
+    hands = {folder.name: photos(folder, labels) for folder in folders}
     crops = crops_of(photo for hand in hands.values() for photo in hand)
     if sum(len(crop.classes) for crop in crops) < 2:
-        raise SecureFLError(f"{root} has one class only: give a folder for each of two or more.")
-    tests = read(test, crops=crops) if test else []
+        raise SecureFLError(
+            f"{folders[0]} has one class only: give a folder for each of two or more."
+        )
+    tests = photos(test, None, crops) if test else []
     trained = {photo.digest for hand in hands.values() for photo in hand}
     if seen := sum(photo.digest in trained for photo in tests):
         notify(f"{seen} of the test photos are also training photos, which flatters the score.")
     return Gathered({name: conform(hand, crops) for name, hand in hands.items()}, crops, tests)
 
 
-def _member_folders(root: Path, members: int | None) -> list[Path]:
+def member_folders(root: Path, members: int | None = None) -> list[Path]:
     folders = [
         path
         for path in sorted(root.iterdir())
@@ -89,6 +112,8 @@ def _member_folders(root: Path, members: int | None) -> list[Path]:
 
 
 def run(order: Order, photos: Gathered, dropout: float, progress: Progress) -> tuple[Model, Result]:
+    from secure_fl.training.evaluate import evaluate  # it loads torch
+
     started = time.perf_counter()
     plan = order.plan(photos.crops, len(photos.members), pin(order.backbone))
     simulated = simulate(plan, photos.members, dropout=dropout, progress=progress)

@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp
 
+from services.comparison.results import Comparison
 from services.coordinator.client import Operator
 
 
@@ -28,6 +29,7 @@ class Site:
     coordinator: ASGIApp | None = None
     clinic: ASGIApp | None = None
     demo: Demo | None = None
+    comparison: Comparison | None = None
 
 
 def pages(site: Site) -> ASGIApp:

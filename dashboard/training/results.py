@@ -61,7 +61,7 @@ def by_class(run: RunView) -> None:
     left, right = st.columns(2) if len(rows) <= 6 else (st.container(), st.container())
     with left:
         section("Confusion matrix", f"Rows are true classes; columns, the model's answer.{noised}")
-        show(_matrix(holdout))
+        show(matrix(holdout))
     with right:
         section(
             "Recall", f"The share of each class that is found, of {holdout.photos:,.0f} photos."
@@ -74,7 +74,7 @@ def by_class(run: RunView) -> None:
     download(f"run-{run.id}-classes.csv", [("class", "recall", "precision", "f1"), *rows])
 
 
-def _matrix(metrics: Metrics) -> Markup:
+def matrix(metrics: Metrics) -> Markup:
     def cell(count: float, total: float, right: bool) -> Markup:
         share = (max(count, 0) / total) ** 0.5 if total > 0 else 0  # so that rare mistakes show
         colour = f"background:rgb({'37 104 58' if right else '178 52 8'}/{share:.2f});"
