@@ -1,0 +1,149 @@
+"""One noised sum. Its noise and its cost are both worked out here, and nowhere else."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from secure_fl.aggregation.fixed_point import Block, Tensors
+from secure_fl.errors import FormatError
+from secure_fl.models.backbones import describe
+from secure_fl.models.model import Array, class_indices, crop_indices
+from secure_fl.photos.photo import Photo
+from secure_fl.progress import Progress
+from secure_fl.training.recipe import Step
+from secure_fl.training.ridge import VIEWS
+from secure_fl.training.settings import Settings
+
+VIEW_WEIGHTS = np.array([0.8, 0.2])  # of `VIEWS`
+KEPT_BYTES = 2**29  # of features, held in memory from one step to the next
+
+Shape = tuple[int, ...]
+Noise = Mapping[str, float]  # for each part, the standard deviation in the opened sum
+
+
+class Part(NamedTuple):
+    """An array that one photo moves by at most 1, in Euclidean length."""
+
+    shape: Shape
+    share: float  # of the step's budget, relative to the other parts
+
+
+# Zeros. The opened noise grows with dropouts and with members who trust nobody; these show it.
+SILENCE = {"silence": Part((1024,), 1e-6)}
+
+
+class Group(NamedTuple):
+    """Some photos of one crop."""
+
+    crop: int
+    labels: Array  # photos × the crop's classes, one-hot
+    features: Array  # photos × views × width
+    weights: Array  # of the views; they add up to 1
+
+
+class Context:
+    """What all stages of a run share."""
+
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self.settings, self.progress = settings, progress
+        self.width = describe(settings.backbone.name).width
+        self.crops = len(settings.crops)
+        self.owner = crop_indices(settings.crops)
+        self._kept: dict[bytes, Array] = {}
+
+    def groups(self, photos: Sequence[Photo]) -> Iterator[Group]:
+        """The photos as the pretrained backbone sees them."""
+        from secure_fl.models.features import CHUNK, Features
+        from secure_fl.models.network import shared_network
+
+        network = shared_network(self.settings.backbone)
+        for start in range(0, len(photos), CHUNK):
+            chunk = photos[start : start + CHUNK]
+            found: dict[bytes, Array] = {}
+            if missing := [photo for photo in chunk if photo.digest not in self._kept]:
+                features = Features(network, self._advance(start, len(photos)))
+                digests = (photo.digest for photo in missing)
+                found = dict(zip(digests, features.of(missing, VIEWS), strict=True))
+            rows = np.array([found.get(p.digest, self._kept.get(p.digest)) for p in chunk], float)
+            if len(self._kept) * 4 * rows[0].size < KEPT_BYTES:
+                self._kept |= found
+            for _, group in self.split(chunk, rows, VIEW_WEIGHTS):
+                yield group
+
+    def split(
+        self, photos: Sequence[Photo], features: Array, weights: Array
+    ) -> Iterator[tuple[Array, Group]]:
+        """For each crop, which of the photos show it, and their group."""
+        classes = class_indices(self.settings.crops, photos)
+        for crop in np.unique(self.owner[classes]):
+            own = self.owner[classes] == crop
+            labels = classes[own, None] == np.flatnonzero(self.owner == crop)
+            yield own, Group(int(crop), labels.astype(float), features[own], weights)
+
+    def _advance(self, start: int, photos: int) -> Progress:
+        return lambda task, done, _: self.progress(task, start + done, photos)
+
+
+class Stage(ABC):
+    title: str
+    on_holdout = False
+    shown: Sequence[str] = ()  # the names in the state that members need
+
+    def __init__(self, context: Context, budget: float) -> None:
+        """`budget` is the μ² that the step may charge each photo."""
+        self.context, self._budget = context, budget
+
+    @abstractmethod
+    def parts(self) -> dict[str, Part]: ...
+
+    @abstractmethod
+    def add(self, sums: Tensors, broadcast: Tensors, photos: Sequence[Photo]) -> None:
+        """Add the photos to the parts, which start as zeros. `broadcast` is untrusted."""
+
+    @abstractmethod
+    def update(self, state: Tensors, total: Tensors, noise: Noise) -> Tensors:
+        """What changes in the state."""
+
+    def prepare(self, state: Tensors) -> Tensors:
+        """What the state gains before this step."""
+        return {}
+
+    @cached_property
+    def step(self) -> Step:
+        parts, most = self.parts() | SILENCE, self.context.settings.max_photos
+        unit = self._budget / sum(part.share for part in parts.values())
+        layout = {
+            name: Block(part.shape, most, noise=1 / math.sqrt(unit * part.share))
+            for name, part in parts.items()
+        }
+        cost = sum(1 / block.noise**2 for block in layout.values())
+        if self.on_holdout:
+            return Step(self.title, layout, trains=False, tests=True, holdout_cost=cost)
+        return Step(self.title, layout, training_cost=cost)
+
+    def contribute(self, broadcast: Tensors, photos: Sequence[Photo]) -> Tensors:
+        sums = {name: np.zeros(block.shape) for name, block in self.step.layout.items()}
+        self.add(sums, broadcast, photos)
+        return sums
+
+    def finish(self, state: Tensors, total: Tensors) -> Tensors:
+        layout = self.step.layout
+        excess = max(float(total["silence"].std()) / layout["silence"].noise, 1)
+        noise = {name: excess * block.noise for name, block in layout.items()}
+        return state | self.update(state, total, noise)
+
+
+def received(broadcast: Tensors, name: str, shape: Shape, bound: float) -> Array:
+    """An array of the coordinator's, made finite and small.
+
+    Clipping would hold without the bound. But huge weights would magnify rounding, which depends
+    on a photo's place among the others, until one photo changed what the others give.
+    """
+    if name not in broadcast or broadcast[name].shape != shape:
+        raise FormatError(f"The coordinator's '{name}' does not fit the plan.")
+    values: Array = np.nan_to_num(broadcast[name].real.astype(np.float64)).clip(-bound, bound)
+    return values
