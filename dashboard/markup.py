@@ -100,6 +100,12 @@ def ago(moment: datetime, language: str = "en") -> str:
     return str(format_timedelta(passed, granularity="minute", add_direction=True, locale=language))
 
 
+def scroll_to_top(mark: object) -> None:
+    """Once for each new mark: an answer appears above the button that asked for it."""
+    script = "document.querySelector('.stMain').scrollTo(0, 0)"
+    st.html(tag("script", Markup(script), data_mark=mark), unsafe_allow_javascript=True)
+
+
 @contextmanager
 def explaining() -> Iterator[None]:
     """Show a refusal where it happened, and go on with the page."""

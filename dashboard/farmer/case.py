@@ -14,6 +14,7 @@ from dashboard.markup import (
     explaining,
     heading,
     note,
+    scroll_to_top,
     section,
     show,
     small,
@@ -45,6 +46,7 @@ def case_page(anyone: Farmer) -> None:
     with st.container(), explaining():
         if shots := picker.arrived():
             farmer.add_photos([shot.file for shot in shots])
+    scroll_to_top(picker.uploader())
     case = farmer.case()
     heading(_("Your case"))
     _watch(farmer, case)

@@ -19,10 +19,12 @@ from dashboard.markup import (
     image,
     note,
     plain,
+    scroll_to_top,
     section,
     show,
     small,
 )
+from secure_fl.photos.archive import open_file
 from services.clinic import pictures
 from services.clinic.advice import crop_name
 from services.clinic.client import Farmer
@@ -55,6 +57,7 @@ def diagnosis_page(farmer: Farmer, samples: list[Path]) -> None:
     plant: Plant = st.session_state.setdefault("plant", Plant())
     with st.container():
         plant.add(picker.arrived(MAX_PHOTOS - len(plant.shots)))
+        scroll_to_top((picker.uploader(), len(plant.shots)))
         if not plant.shots:
             _welcome()
     crop = _pick_crop(about)
@@ -100,9 +103,14 @@ def _pick_crop(about: About) -> str | None:
     return crop or None
 
 
+def _read(path: Path) -> bytes:
+    with open_file(path) as file:  # it may be in a ZIP
+        return file.read()
+
+
 @cache
 def _thumbnail(path: Path) -> bytes:
-    return pictures.shrink(path.read_bytes(), 200)
+    return pictures.shrink(_read(path), 200)
 
 
 def _samples(samples: list[Path], plant: Plant) -> None:
@@ -114,7 +122,7 @@ def _samples(samples: list[Path], plant: Plant) -> None:
             with st.container(gap="xsmall"):
                 show(image(_thumbnail(path), path.parent.name))
                 if st.button(_("Try"), key=f"sample-{path}", width="stretch"):
-                    plant.add([Shot.of(path.read_bytes())])
+                    plant.add([Shot.of(_read(path))])
                     st.rerun()
 
 

@@ -29,7 +29,7 @@ class Shot:
 
 def arrived(room: int = MAX_PHOTOS) -> list[Shot]:
     """Up to `room` photos that came since the last call. It says which it could not use."""
-    files = st.session_state.get(_uploader()) or []
+    files = st.session_state.get(uploader()) or []
     if files:
         st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
         _release(files)
@@ -60,10 +60,11 @@ def buttons(*, primary: bool = True) -> None:
         div("failed", note(failed.format(size=MAX_PHOTO_MEGABYTES), "bad")),
     )
     with st.container(key="uploader"):
-        st.file_uploader("Photos", accept_multiple_files=True, key=_uploader())
+        st.file_uploader("Photos", accept_multiple_files=True, key=uploader())
 
 
-def _uploader() -> str:
+def uploader() -> str:
+    """Its key, which changes with every upload."""
     return f"files-{st.session_state.get('uploads', 0)}"
 
 

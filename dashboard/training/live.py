@@ -36,15 +36,17 @@ def _live(operator: Operator, drawn_for: object) -> None:
             return show(div("card", tag("h2", "No run yet"), _who(members)))
         show(_progress(run, members), figures.tiles(run), *map(note, run.report.notes))
         if run.state == "running":
-            _controls(operator, run)
+            _controls(operator, run, any(m.name in run.waiting and not m.online for m in members))
     return None
 
 
-def _controls(operator: Operator, run: RunView) -> None:
-    with st.container(horizontal=True), st.popover("Cancel the run"):
-        if st.button("Yes, cancel it", type="primary"):
+def _controls(operator: Operator, run: RunView, absent: bool) -> None:
+    with st.container(horizontal=True):
+        if st.popover("Cancel the run").button("Yes, cancel it", type="primary"):
             operator.cancel(run.id)
             st.rerun()
+        if absent and st.button("Go on without those offline"):
+            operator.proceed(run.id)
 
 
 def _progress(run: RunView, members: list[MemberView]) -> Markup:
@@ -52,7 +54,11 @@ def _progress(run: RunView, members: list[MemberView]) -> Markup:
     done = 1 if run.state == "finished" else run.step / max(run.steps, 1)
     where = f"Step {min(run.step + 1, run.steps)} of {run.steps}" if running and run.steps else ""
     left = f"About {figures.duration(run.seconds_left)} left" if run.seconds_left else ""
-    waits = (div("row", badge(name, "warn"), why) for name, why in run.waiting.items() if running)
+    waits = (
+        div("row", *(badge(name, "warn") for name in run.waiting if run.waiting[name] == why), why)
+        for why in sorted(set(run.waiting.values()))
+        if running
+    )
     return div(
         "card",
         div(

@@ -6,10 +6,10 @@ import streamlit as st
 
 from dashboard.markup import explaining, note, section, show, small
 from secure_fl.federation.plan import Aggregation
-from secure_fl.training.settings import RecipeName
+from secure_fl.models.model import RecipeName
 from secure_fl.training.tuning import Strategy, Tuning
 from services.coordinator.client import Operator
-from services.coordinator.views import Order
+from services.coordinator.views import RunOrder
 
 
 def order_form(operator: Operator) -> None:
@@ -35,7 +35,7 @@ def order_form(operator: Operator) -> None:
         if st.button("Start the run", type="primary"):
             with explaining():
                 operator.train(
-                    Order(
+                    RunOrder(
                         backbone=backbone,
                         recipe=recipe,
                         aggregation=aggregation,
