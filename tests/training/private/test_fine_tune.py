@@ -38,18 +38,18 @@ def test_opacus_gives_each_photos_own_gradient_and_folding_keeps_the_function(na
     features = tuned.features(images)
     gradients = tuned.gradients(features, pulls)
 
-    def folded_features(values):
-        tuned.assign(values)
-        plain.assign(tuned.folded())
-        batch = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2)
-        return plain.double()(batch.double()).detach().numpy()
-
-    assert folded_features(values) == pytest.approx(features[:2].detach().numpy(), abs=1e-4)
-    for photo in range(2):
-        length = np.linalg.norm(gradients[photo])
-        step = 0.003 * gradients[photo] / length
-        change = folded_features(values + step) - folded_features(values - step)
-        assert pulls[photo] @ change[photo] / 0.006 == pytest.approx(length, rel=0.05)
+    folded = tuned.folded()
+    plain.assign(folded)
+    expected = plain(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2))
+    assert features[:2].detach().numpy() == pytest.approx(expected.detach().numpy(), abs=1e-4)
+    for photo, gradient in enumerate(gradients[:2]):
+        # Folding is linear, so autograd on the plain network gives the slope in any direction.
+        tuned.assign(values + gradient / np.linalg.norm(gradient))
+        moves = [moved - folded[key] for key, moved in tuned.folded().items()]
+        tensors, pull = list(map(plain.get_parameter, folded)), torch.tensor(pulls[photo]).float()
+        slopes = torch.autograd.grad(expected[photo] @ pull, tensors, retain_graph=True)
+        slope = sum(part.numpy() @ move for part, move in zip(slopes, moves, strict=True))
+        assert slope == pytest.approx(np.linalg.norm(gradient), rel=0.02)
     assert all((tuned.network.tensors()[key] == before[key]).all() for key in before)
 
 

@@ -97,6 +97,7 @@ def test_the_bound_is_reached(photos):
     assert check(recipe, 3, broadcast, photos) > 0.9999
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_features_that_are_not_numbers(run, photos, monkeypatch, tmp_path):
     recipe, broadcasts = run
     standardise = Network._standardise
