@@ -10,7 +10,7 @@ from secure_fl.errors import SecureFLError
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.models.weights import find_weights, hash_of
 
-FEATURES_VERSION = 1  # raise it with any change to what a photo's features are
+FEATURES_VERSION = 2  # raise it with any change to what a photo's features are
 CLIP = 0.18  # no feature is larger, which bounds the sums
 
 Statistic = Literal["mean", "spread", "token"]
@@ -56,11 +56,14 @@ _INCEPTION = {
 }
 _INVERTED = {"blocks.0": MEAN} | {f"blocks.{stage}": TEXTURE for stage in range(1, 5)}
 _INVERTED |= _means("blocks.5")
+# The last block ends inside a bottleneck, where its channels are widest.
+_MOBILE = {"blocks.0": NONE, "blocks.1": NONE, "blocks.2": TEXTURE, "blocks.3.0": MEAN}
+_MOBILE |= {"blocks.3.3": NONE, "blocks.4": NONE, "blocks.5.0.bn2": MEAN}
 _VIT = {f"blocks.{depth}": MEAN if depth in (5, 8, 11) else NONE for depth in range(12)}
 _DINO = {name: TOKENS if pooling else NONE for name, pooling in _VIT.items()}
 
 BACKBONES = {
-    "mobilenetv3-large": Backbone("mobilenetv3_large_100.ra_in1k", 224, 688, _INVERTED),
+    "mobilenetv3-large": Backbone("mobilenetv3_large_100.ra_in1k", 224, 832, _MOBILE),
     "dinov2-small": Backbone(
         "vit_small_patch14_dinov2.lvd142m", 224, 2304, _DINO, {"img_size": 224}
     ),

@@ -53,7 +53,7 @@ class Diagnoser:
 
     def __init__(self, model: Model) -> None:
         self.model, self.crops = model, model.known_crops
-        self.network = network_of(model)
+        self.network = network_of(model).folded()
         self.size = self.network.backbone.size
         self._classes, self._owner = classes_of(model.crops), crop_indices(model.crops)
 

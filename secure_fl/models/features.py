@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
@@ -107,6 +108,10 @@ class Features:
             for photo in chunk:
                 yield np.concatenate([found[photo, view] for view in views])
 
+    @cached_property
+    def _folded(self) -> Network:
+        return self.network.folded()
+
     def _recall(self, photo: Photo, view: View) -> Array | None:
         width = self.network.backbone.width
         return self._cache.get(_name(photo, view), width) if self._cache else None
@@ -137,7 +142,7 @@ class Features:
     ) -> Iterator[tuple[T, Array]]:
         # Kernels round differently at other batch sizes, so a short batch is filled up.
         images = (list(batch.values()) * BATCH)[:BATCH]
-        return zip(batch, self.network.infer(images, grids), strict=False)
+        return zip(batch, self._folded.infer(images, grids), strict=False)
 
 
 def _name(photo: Photo, view: View) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from secure_fl.errors import FormatError
 from secure_fl.models.backbones import BACKBONES, CLIP, FEATURES_VERSION, describe
-from secure_fl.models.blocks import WHOLE, Grid, Whole, chains
+from secure_fl.models.blocks import WHOLE, Chain, Grid, Whole, chains, fold_norms
 from secure_fl.models.cache import Cache
 from secure_fl.models.model import Array, Model
 from secure_fl.models.pinned import PinnedBackbone
@@ -74,6 +75,14 @@ class Network(nn.Module):
         # Crafted weights can give NaN, and an error would tell their maker about the photo.
         return features.nan_to_num(0).cpu().numpy()
 
+    def folded(self) -> "Network":
+        """A copy that infers faster and can't be trained."""
+        copy = deepcopy(self).eval()
+        for block in copy.blocks:
+            if isinstance(block, Chain):
+                fold_norms(block)
+        return placed(copy)
+
     def tensors(self) -> dict[str, Array]:
         """The weights and constants, keyed as in `state_dict`."""
         state = self.state_dict().items()
@@ -128,8 +137,9 @@ class Network(nn.Module):
         return activation, torch.cat(pooled, 2)
 
     def _standardise(self, pooled: Tensor) -> Tensor:
-        unit = nn.functional.normalize((pooled - self.centre) / self.spread, dim=-1)
-        return unit.clamp(-CLIP, CLIP)
+        # Leaves drive a few channels far beyond any drawing; asinh keeps those from ruling.
+        scores = torch.asinh((pooled - self.centre) / (2 * self.spread))
+        return nn.functional.normalize(scores, dim=-1).clamp(-CLIP, CLIP)
 
 
 def load_network(pinned: PinnedBackbone) -> Network:

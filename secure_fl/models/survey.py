@@ -7,7 +7,7 @@ from typing import NamedTuple
 import timm
 import torch
 
-from secure_fl.models.network import BATCH, Network, placed
+from secure_fl.models.network import BATCH, Network
 from secure_fl.models.reference import reference_images
 
 SECONDS = 1.0  # to time for
@@ -36,7 +36,7 @@ def survey(name: str, *, speed: bool) -> Survey:
         backbone.width,
         len(network.blocks),
         timm.models.get_pretrained_cfg_value(backbone.source, "license") or "not stated",
-        _speed(placed(network)) if speed else None,
+        _speed(network.folded()) if speed else None,
     )
 
 

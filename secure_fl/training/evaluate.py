@@ -50,9 +50,7 @@ class Evaluation:
 def evaluate(model: Model, photos: Sequence[Photo], progress: Progress = silent) -> Evaluation:
     photos, diagnoser = conform(photos, model.crops), Diagnoser(model)
     task = "Testing the model"
-    features = Features(
-        diagnoser.network, lambda _, *done: progress(task, *done), cache=not model.tuned
-    )
+    features = Features.for_model(model, lambda _, *done: progress(task, *done))
     flaws = ahead(lambda photo: flaw_of(prepare(photo, diagnoser.size)), photos)
     pairs = zip(features.each(photos, ["clean"]), flaws, strict=True)
     return score(model, photos, [diagnoser.judge(rows[0], flaw) for rows, flaw in pairs])

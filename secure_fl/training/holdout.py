@@ -64,7 +64,7 @@ class Holdout:
     def contribute(self, broadcast: Tensors, photos: Sequence[Photo]) -> Tensors:
         from secure_fl.models.features import Features
 
-        model = _received(broadcast, "model", self.settings.backbone)
+        model = received(broadcast, "model", self.settings.backbone)
         if model.crops != self.settings.crops:
             raise FormatError("The model to score has other classes than the plan.")
         counts = {name: np.zeros(block.shape) for name, block in self.layout.items()}
@@ -73,7 +73,7 @@ class Holdout:
             for name, cell in cells(model, rows, truth).items():
                 counts[name][cell] += 1
         if self.settings.rival:
-            rival = _received(broadcast, "rival", self.settings.rival)
+            rival = received(broadcast, "rival", self.settings.rival)
             classes = classes_of(rival.crops)
             features = Features.for_model(rival, self.progress).each(photos, ["segments"])
             for rows, photo in zip(features, photos, strict=True):
@@ -126,7 +126,7 @@ def cells(model: Model, rows: Array, truth: int) -> dict[str, tuple[int, int]]:
     return found
 
 
-def _received(broadcast: Tensors, name: str, backbone: PinnedBackbone) -> Model:
+def received(broadcast: Tensors, name: str, backbone: PinnedBackbone) -> Model:
     model = Model.from_bytes(broadcast.get(name, np.empty(0)).tobytes())
     if model.backbone != backbone or model.frozen:
         raise FormatError(f"The {name} to score is not built on the plan's backbone.")

@@ -18,8 +18,9 @@ VIEW_WEIGHTS = np.array([0.7, 0.3])  # a photo weighs 1 in all
 GRAM_STEP = 2.0**-16
 SUMS_STEP = 2.0**-24  # finer, because centring spreads this error over the whole Gram matrix
 STRENGTHS = 2.0 ** np.arange(-10, 6, 0.5)
+OVERFIT = 2.5  # about how much too sure the training photos make the logits
 GUARD_RANK = 128
-GUARD_CUT = 3.0  # until a holdout says better
+GUARD_CUT = 2.0  # until a holdout says better
 
 
 class Moments(NamedTuple):
@@ -123,7 +124,7 @@ class Spectrum:
         """
         ridge = self.targets / (self.values + strength)
         residual = np.diag(self.counts) - ridge @ self.targets.T
-        weight = np.linalg.solve(residual, ridge) * self.photos * self._slack(strength)
+        weight = np.linalg.solve(residual, ridge) * self.photos * self._slack(strength) / OVERFIT
         midpoint = (weight * self.targets).sum(axis=1) / self.counts / 2
         weight = weight @ self.vectors.T
         return Layer(weight, np.log(self.counts / self.photos) - midpoint - weight @ self.mean)
@@ -136,9 +137,9 @@ class Spectrum:
         return basis, self.photos / max(kept @ self.values, floor)
 
     def _slack(self, strength: float) -> float:
-        """The share of the photos' degrees of freedom that the fit leaves unused."""
+        """The share of the views' degrees of freedom that the fit leaves unused."""
         used = (self.values / (self.values + strength)).sum() + 1
-        return float(max(1 - used / self.photos, 0.01))
+        return float(max(1 - used / (len(VIEWS) * self.photos), 0.01))
 
 
 def _symmetric(upper: Array, width: int) -> Array:
