@@ -18,14 +18,14 @@ from secure_fl.photos.names import key
 
 Reason = Flaw | Literal["unfamiliar", "unsure"]
 
-SURE = 0.6  # the least confidence that is answered
+SURE = 0.55  # the least confidence that is answered
 
 
 @dataclass(frozen=True)
 class Segment:
     box: tuple[float, float, float, float]  # left, top, right, bottom, as shares of the photo
     symptom: float  # the probability
-    flagged: bool
+    flagged: bool  # from a probability of one half on
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,10 @@ class Diagnoser:
         rows = self.network.infer([image], [WHOLE, grid])[0]
         diagnosis, chances = self._judge(rows[0], flaw_of(image), self.crop_index(hint))
         odds = self.model.symptom_odds(rows[1:], self._owner[chances.argmax()])
+        # A segment looks worse to the head than a whole photo does; the cut takes that out.
+        odds = (odds - self.model.symptom_cut) / self.model.temperature
         segments = tuple(
-            Segment(
-                box,
-                symptom=float(np.exp(-np.logaddexp(0, -value / self.model.temperature))),
-                flagged=bool(value >= self.model.symptom_cut),
-            )
+            Segment(box, float(np.exp(-np.logaddexp(0, -value))), flagged=bool(value >= 0))
             for box, value in zip(_boxes(grid), odds, strict=False)
         )
         return replace(diagnosis, segments=segments), chances

@@ -13,7 +13,7 @@ from secure_fl.models.backbones import FEATURES_VERSION, describe
 from secure_fl.models.model import Array, Guard, Layer, Model, RecipeName, classes_of
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Crop
-from secure_fl.record import Record
+from secure_fl.record import Many, Record
 from secure_fl.storage import write_durably
 
 MAX_BYTES = 2**31
@@ -27,15 +27,15 @@ class Card(Record):
 
     features: int
     backbone: PinnedBackbone
-    crops: tuple[Crop, ...] = Field(min_length=1)
-    known: tuple[bool, ...] = Field(max_length=MAX_CLASSES)
+    crops: Many[Crop] = Field(min_length=1)
+    known: Many[bool] = Field(max_length=MAX_CLASSES)
     layers: int = Field(ge=1, le=MAX_LAYERS)
     temperature: float = Field(ge=1e-6, le=1e6)
     symptom_cut: float
     recipe: RecipeName
     epsilon: float | None = Field(gt=0)
     delta: float | None = Field(gt=0, lt=1)
-    lineage: tuple[Annotated[str, Field(max_length=300)], ...] = Field(max_length=100)
+    lineage: Many[Annotated[str, Field(max_length=300)]] = Field(max_length=100)
 
 
 _SHARED = Card.model_fields.keys() - {"features", "known", "layers"}

@@ -8,8 +8,8 @@ from PIL import Image
 Flaw = Literal["dark", "blurred"]
 
 SIDE = 224  # the limits hold at this size
-DARKEST = 32  # of 255, for the photo's brightest twentieth
-SOFTEST = 0.02
+DARKEST = 40  # of 255, for the photo's brightest twentieth
+SOFTEST = 0.085  # what a blur of three pixels leaves of most leaves
 
 
 def flaw_of(image: Image.Image) -> Flaw | None:

@@ -12,7 +12,7 @@ from PIL import Image
 from secure_fl.errors import SecureFLError
 from secure_fl.models.diagnosis import Diagnoser, Diagnosis
 from secure_fl.models.features import Features, ahead, prepare
-from secure_fl.models.model import Array, Model, class_indices, classes_of, names_of
+from secure_fl.models.model import Array, Model, class_indices, classes_of, crop_indices, names_of
 from secure_fl.models.network import BATCH
 from secure_fl.models.quality import Flaw, flaw_of
 from secure_fl.photos.classes import conform
@@ -77,6 +77,21 @@ def evaluate_degraded(
             progress(f"Testing under {condition}", start + len(images), len(photos))
 
     return {name: score(model, photos, list(diagnoses(name))) for name in CONDITIONS}
+
+
+def symptom_rates(
+    model: Model, photos: Sequence[Photo], progress: Progress = silent
+) -> tuple[float | None, float | None]:
+    """The share of diseased photos, and of healthy ones, in which a segment is flagged."""
+    photos, owner = conform(photos, model.crops), crop_indices(model.crops)
+    flagged: tuple[list[bool], list[bool]] = [], []
+    features = Features.for_model(model, progress).each(photos, ["segments"])
+    for rows, well in zip(features, model.healthy[class_indices(model.crops, photos)], strict=True):
+        odds = model.symptom_odds(rows[1:], owner[model.log_chances(rows[:1]).argmax()])
+        if len(odds):
+            flagged[int(well)].append(odds.max() >= model.symptom_cut)
+    recall, false_alarms = (float(np.mean(group)) if group else None for group in flagged)
+    return recall, false_alarms
 
 
 def score(model: Model, photos: Sequence[Photo], diagnoses: Sequence[Diagnosis]) -> Evaluation:

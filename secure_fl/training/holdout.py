@@ -84,15 +84,16 @@ class Holdout:
     def conclude(self, model: Model, total: Tensors) -> Model:
         """Calibrate the model that was broadcast. With few photos it keeps near what it had."""
         cuts = [
-            quantile(counts, DISTANCE, FAMILIAR_SHARE, self.noise, prior=(math.log(cut) - 1, 0.45))
+            quantile(counts, DISTANCE, FAMILIAR_SHARE, self.noise, (math.log(cut) - 0.75, 0.25))
             for counts, cut in zip(total["distance"], model.guard.cut, strict=True)
         ]
-        symptoms = quantile(total["symptoms"][0], SYMPTOMS, MISSED_SHARE, self.noise, (2, 1.2))
+        ill = quantile(total["symptoms"][0], SYMPTOMS, MISSED_SHARE, self.noise, (3, 1.1))
+        well = quantile(total["symptoms"][1], SYMPTOMS, 1 - MISSED_SHARE, self.noise, (-1, 1.1))
         heat = temperature(total["confidence"], np.sinh(CONFIDENCE.centres), self.noise)
         return model.replace(
             temperature=model.temperature * heat,
             guard=model.guard._replace(cut=np.exp(cuts)),
-            symptom_cut=math.sinh(symptoms),
+            symptom_cut=math.sinh(min(ill, max(well, 0))),  # lower, where that raises few alarms
         )
 
     def report(self, total: Tensors) -> Report:

@@ -18,9 +18,9 @@ VIEW_WEIGHTS = np.array([0.7, 0.3])  # a photo weighs 1 in all
 GRAM_STEP = 2.0**-16
 SUMS_STEP = 2.0**-24  # finer, because centring spreads this error over the whole Gram matrix
 STRENGTHS = 2.0 ** np.arange(-10, 6, 0.5)
-OVERFIT = 2.5  # about how much too sure the training photos make the logits
+OVERFIT = 2.0  # about how much too sure the training photos make the logits
 GUARD_RANK = 128
-GUARD_CUT = 2.0  # until a holdout says better
+GUARD_CUT = 1.5  # until a holdout says better
 
 
 class Moments(NamedTuple):
@@ -131,10 +131,13 @@ class Spectrum:
 
     def familiar(self, rank: int, floor: float) -> tuple[Array, float]:
         """The guard's basis and scale: leading directions shrink to the level of the rest."""
-        level = max(self.values[min(rank, int(self.photos) // 4)], floor)
+        used = min(rank, int(self.photos) // 4)
+        level = max(self.values[used], floor)
         kept = level / self.values.clip(min=level)
         basis = (self.vectors[:, :rank] * np.sqrt(1 - kept[:rank])).T
-        return basis, self.photos / max(kept @ self.values, floor)
+        # New photos lie farther out than those that chose the directions.
+        nearer = (1 - (used + 1) / (len(VIEWS) * self.photos)) ** 2
+        return basis, nearer * self.photos / max(kept @ self.values, floor)
 
     def _slack(self, strength: float) -> float:
         """The share of the views' degrees of freedom that the fit leaves unused."""

@@ -91,7 +91,7 @@ def diagnose(
     """Name the disease in each photo, or say why not."""
     from secure_fl.models.model import Model
     from secure_fl.photos.find import find_photos
-    from secure_fl.photos.names import tidy, title
+    from secure_fl.photos.names import printable, title
     from secure_fl.photos.photo import PhotoError
 
     model, found = Model.load(model_file), find_photos(*photos)
@@ -131,10 +131,10 @@ def diagnose(
                 }
             )
         elif answer.reason:
-            results.print(f"{tidy(str(path))}: not sure, {REASONS[answer.reason]}")
+            results.print(f"{printable(str(path))}: not sure, {REASONS[answer.reason]}")
         else:
             name = title(answer.crop, answer.likeliest)
-            results.print(f"{tidy(str(path))}: {name} ({min(answer.confidence, 0.99):.0%})")
+            results.print(f"{printable(str(path))}: {name} ({min(answer.confidence, 0.99):.0%})")
 
 
 @app.command()
