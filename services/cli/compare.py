@@ -56,7 +56,7 @@ def _with_options(command: Callable[..., None]) -> Callable[..., None]:
 def compare(
     photos: Annotated[
         Path | None,
-        typer.Argument(help="A folder of <class>/ or <crop>/<class>/. Without it, --out is shown."),
+        typer.Argument(help="A folder of <class>/ or <crop>/<class>/."),
     ] = None,
     out: Annotated[
         Path, typer.Option(help="The folder for the results, from which a run also resumes.")
@@ -75,7 +75,10 @@ def compare(
     as_json: AsJson = False,
     **options: object,
 ) -> None:
-    """Compare set-ups by accuracy, time and energy, beside pooled and lone training."""
+    """Compare set-ups by accuracy, time and energy, beside pooled and lone training.
+
+    Without PHOTOS, show the results in --out again, under other weights or limits.
+    """
     given = {name: value for name, value in options.items() if value not in (None, [])}
     file = _grid_file(grid, preset)
     if dry_run:

@@ -59,6 +59,6 @@ def cost_of_a_photo(backbone: PinnedBackbone, photos: Sequence[Photo]) -> Cost:
 
 def fill_cache(backbone: PinnedBackbone, photos: Holdings, progress: Progress) -> None:
     features = Features(shared_network(backbone), progress)
-    scored: tuple[View, ...] = ("clean", "segments")
+    scored: tuple[View, ...] = (*VIEWS, "segments")
     deque(features.each(photos.training, VIEWS), maxlen=0)
     deque(features.each(photos.holdout, scored), maxlen=0)

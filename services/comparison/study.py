@@ -50,6 +50,8 @@ class Study:
 def plan_study(file: Path | None, options: Mapping[str, object]) -> Study:
     """An option overrides a [[sweep]] table, which overrides the top of the file."""
     top = _keys(_load(file)) if file else {}
+    if file and not top:
+        raise SecureFLError(f"{file} sets no option: write lines such as members = [3, 5].")
     tables = top.pop("sweep", None) or [{}]
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise SecureFLError(f"In {file}, start each sweep with a line that reads [[sweep]].")
