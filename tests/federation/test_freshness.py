@@ -137,17 +137,16 @@ def test_an_attempt_that_a_crash_kept_from_being_sent_cannot_be_repeated():
     federation.reach("upload")
     second = federation.pending("m001").replace(attempt=1, members=tuple(names(1, 2, 4)))
     federation.exchange()
-    colluder, sent = dict(federation.stores["m004"]), federation.stores["m001"]["run-uploaded"]
+    sent = {name: federation.stores[name]["run-uploaded"] for name in names(1, 4)}
     for name in second.members:
         federation.ask(name, second)
-    for name in names(1, 4):
-        federation.stores[name]["run-uploaded"] = (
-            colluder["run-uploaded"] if name == "m004" else sent
-        )
-    lie = federation.stores["m004"]["history"]
+    for name, upload in sent.items():  # m001 crashes before it writes, and m004 colludes
+        federation.stores[name]["run-uploaded"] = upload
+    colluder = federation.members["m004"].selector
+    lie = colluder.history.release(1)
     federation.exchange(without=["m002"])
     assert federation.coordinator.status.step == 1
-    federation.stores["m004"]["history"] = lie
+    colluder.history = lie
     assert federation.train([1, 2, 4]) is None  # the difference would be m003
 
 
