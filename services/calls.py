@@ -1,5 +1,6 @@
 """Calling one of our services, with its errors turned back into one line."""
 
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 import httpx
 
 from secure_fl.errors import SecureFLError
+from secure_fl.photos.names import printable
 
 
 class Refused(SecureFLError):
@@ -45,18 +47,13 @@ def explained() -> Iterator[None]:
         ) from error
 
 
-def printable(text: str) -> str:
-    """Another machine's words, without the characters that would steer a terminal."""
-    joiners = "\u200c\u200d"  # Hindi and Bengali spelling needs them
-    return "".join(each if each.isprintable() or each in joiners else " " for each in text)
-
-
 def _cause(error: BaseException) -> str:
     root: BaseException | None = error
-    while root and not isinstance(root, ssl.SSLCertVerificationError):
+    while root is not None and not isinstance(root, ssl.SSLCertVerificationError):
         root = root.__cause__ or root.__context__
-    if root is None:
-        return f"{str(error).rstrip('.') or 'no answer'}. Check the link, and that it is running."
+    if not isinstance(root, ssl.SSLCertVerificationError):
+        cause = re.sub(r"^\[.*?\] |\.$", "", str(error)) or "no answer"
+        return f"{cause}. Check the link, and that it is running."
     if root.verify_code in (9, 10):  # OpenSSL's "not yet valid" and "has expired"
         return f"{root.verify_message}. Check this computer's clock and date."
     return f"its certificate is not the expected one ({root.verify_message}). Ask its operator."

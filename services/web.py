@@ -1,5 +1,6 @@
 """What every HTTP service and its client share: errors, limits, listening."""
 
+import asyncio
 import os
 import socket
 import ssl
@@ -112,4 +113,10 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._on_stop()  # lets requests that wait for news end before they are cut off
+        asyncio.get_running_loop().call_later(0.15, self._hang_up)
         await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        """An idle client never answers TLS's goodbye."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()

@@ -2,7 +2,7 @@
 
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.plan import Plan
-from services.calls import printable
+from secure_fl.photos.names import printable
 
 
 def describe(plan: Plan) -> str:

@@ -55,7 +55,7 @@ def read_crops(
     from secure_fl.photos.scan import scan
     from services.coordinator.membership import checked_crops
 
-    crops = []
+    crops: list[Crop] = []
     if folder:
         with progress_bars() as progress:
             found = scan(folder, progress=progress)

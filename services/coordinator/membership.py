@@ -13,7 +13,7 @@ from secure_fl.models.backbones import pin
 from secure_fl.photos import names
 from secure_fl.photos.photo import Crop
 from secure_fl.record import digest
-from services.calls import Refused, printable
+from services.calls import Refused
 from services.coordinator.home import CoordinatorHome
 from services.coordinator.tables import CharterRow, MemberRow, RunRow, now, record
 from services.coordinator.views import (
@@ -169,10 +169,8 @@ def view_of(charter: Charter) -> CharterView:
 
 def checked_name(name: str) -> str:
     name = names.tidy(name)
-    if not 0 < len(name) <= MAX_NAME or printable(name) != name:
-        raise SecureFLError(
-            f"{name[:MAX_NAME]!r} can't be a name. Use 1 to {MAX_NAME} printable characters."
-        )
+    if not 0 < len(name) <= MAX_NAME:
+        raise SecureFLError(f"{name[:MAX_NAME]!r} can't be a name. Use 1 to {MAX_NAME} characters.")
     return name
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from secure_fl.errors import SecureFLError
 
@@ -45,7 +46,7 @@ def make_server(authority: bytes, host: str) -> bytes:
     key = ec.generate_private_key(ec.SECP256R1())
     extensions = [
         x509.SubjectAlternativeName(_hosts(host)),
-        x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]),
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
         x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()),
     ]
     name = _name("secure-fl coordinator")

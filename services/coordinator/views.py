@@ -7,10 +7,11 @@ from pydantic import Field
 
 from secure_fl.federation.charter import MAX_MEMBERS
 from secure_fl.federation.order import Order
+from secure_fl.models.model import RecipeName
 from secure_fl.photos.photo import Crop
 from secure_fl.record import Record
 from secure_fl.training.report import Report
-from secure_fl.training.settings import RecipeName, Settings
+from secure_fl.training.settings import Settings
 from services.codes import Key
 
 RunState = Literal["running", "finished", "failed", "cancelled"]

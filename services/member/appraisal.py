@@ -9,10 +9,10 @@ from secure_fl.federation.plan import Plan
 from secure_fl.models.model import Model
 from secure_fl.models.network import BATCH, shared_network
 from secure_fl.training import ridge
-from secure_fl.training.closed_form import ClosedForm
+from secure_fl.training.alone import train_alone
 from secure_fl.training.evaluate import evaluate
 from secure_fl.training.recipe import Holdings, Recipe
-from secure_fl.training.settings import Settings, default_max_photos
+from secure_fl.training.settings import MIN_PHOTO_LIMIT, Settings
 from services.wording import size
 
 SLOW_LINK = 1e6 / 8  # bytes a second, assumed until an upload has been timed
@@ -47,9 +47,8 @@ def compare(model: Model, photos: Holdings) -> tuple[float, float]:
         backbone=model.backbone,
         crops=model.crops,
         members=2,
-        max_photos=max(default_max_photos(2), 10_000 * math.ceil(len(photos.training) / 10_000)),
+        max_photos=max(len(photos.training), MIN_PHOTO_LIMIT),
     )
-    recipe = ClosedForm(settings)
-    alone = Model.from_bytes(recipe.model(recipe.finish(0, {}, recipe.contribute(0, {}, photos))))
+    alone, _ = train_alone(settings, Holdings(photos.training, []))
     ours, theirs = (evaluate(each, photos.holdout).metrics.accuracy for each in (model, alone))
     return ours, theirs

@@ -12,10 +12,10 @@ from secure_fl.federation.member import Exchange, Member
 from secure_fl.federation.messages import Code, RefusedError
 from secure_fl.federation.plan import Plan
 from secure_fl.photos.classes import UnknownName
+from secure_fl.photos.names import printable
 from secure_fl.photos.photo import Photo
 from secure_fl.storage import StorageError
 from secure_fl.training.recipes import build
-from services.calls import printable
 from services.member.home import MemberHome, Question
 from services.member.journal import Entry, Journal
 from services.member.narrator import Narrator

@@ -13,12 +13,13 @@ from secure_fl.federation.charter import Charter
 from secure_fl.federation.identity import Identity
 from secure_fl.federation.policy import Policy
 from secure_fl.federation.selection import HOLDOUT_KEY
+from secure_fl.photos.names import printable
 from secure_fl.photos.photo import Photo
 from secure_fl.photos.scan import scan
 from secure_fl.progress import Progress, silent
 from secure_fl.record import Digest, Record
 from secure_fl.storage import FolderStore, write_durably
-from services.calls import call, printable
+from services.calls import call
 from services.codes import Address, Anchor, Code
 from services.connection import connect, meet, read
 from services.coordinator.views import Enrolment, Welcome

@@ -1,0 +1,49 @@
+import textwrap
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from secure_fl.errors import FormatError, SecureFLError
+from services.codes import Code, address_of
+
+CODE = Code(address="fl.example.org", pin=bytes(range(20)), secret=bytes(range(16)))
+
+
+@given(st.binary(min_size=20, max_size=20), st.binary(max_size=16), st.integers(1, 65535))
+def test_a_code_survives_a_messenger(pin, secret, port):
+    code = Code(address=f"fl.example.org:{port}", pin=pin, secret=secret)
+    assert Code.parse(f' "{textwrap.fill(str(code).upper(), 30)}".\r\n') == code
+
+
+@given(st.integers(0, len(str(CODE)) - 2))
+def test_a_slip_is_caught(place):
+    text = str(CODE)
+    for slip in (text[:place], text[:place] + "ab"[text[place] == "a"] + text[place + 1 :]):
+        with pytest.raises(FormatError, match="cut short or mistyped"):
+            Code.parse(slip)
+
+
+@given(st.text())
+def test_other_text_is_no_code(text):
+    with pytest.raises(FormatError):
+        Code.parse("sfl1" + text)
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("FL.example.org", "https://fl.example.org:8443"),
+        ("https://fl.example.org/", "https://fl.example.org:443"),
+        ("[::1]:9000", "https://[::1]:9000"),
+        ("café.example:1", "https://xn--caf-dma.example:1"),
+    ],
+)
+def test_addresses_are_completed(text, address):
+    assert address_of(text) == address_of(address) == address
+
+
+@pytest.mark.parametrize("text", ["", "http://a", "a/b", "u@a", "a:x", "a:70000", "a b", "0.0.0.0"])
+def test_what_members_could_not_reach_is_refused(text):
+    with pytest.raises(SecureFLError, match="HOST:PORT"):
+        address_of(text)
