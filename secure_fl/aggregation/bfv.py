@@ -79,12 +79,14 @@ def new_key() -> bytes:
 def encrypt(key: bytes, lanes: Lanes) -> Packed:
     tenseal = _tenseal()
     context = tenseal.context_from(key, n_threads=1)
-    return tuple(tenseal.bfv_vector(context, row).serialize() for row in _rows(lanes))
+    # The Python wrapper would copy each row four more times, for a third of the whole cost.
+    native = tenseal._ts_cpp.BFVVector
+    return tuple(native(context.data, row).serialize() for row in _rows(lanes))
 
 
 def decrypt(key: bytes, vector: Sequence[bytes], length: int) -> Lanes:
     rows = _load(_tenseal().context_from(key, n_threads=1), vector, length)
-    return np.concatenate([np.array(row.decrypt(), np.int64).astype(np.uint32) for row in rows])
+    return np.concatenate([np.fromiter(row.decrypt(), np.int64).astype(np.uint32) for row in rows])
 
 
 class EncryptedTotal:
@@ -106,7 +108,7 @@ class EncryptedTotal:
 
     def correct(self, lanes: Lanes) -> None:
         for total, row in zip(self._rows, _rows(lanes), strict=True):
-            total.add_(row)
+            total.data += row
 
     def pack(self) -> Packed:
         return tuple(row.serialize() for row in self._rows)
