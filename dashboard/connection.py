@@ -7,7 +7,7 @@ import streamlit as st
 from starlette.types import ASGIApp
 
 
-class _InProcess(httpx.BaseTransport):
+class InProcess(httpx.BaseTransport):
     def __init__(self, api: ASGIApp, address: str) -> None:
         self._transport = httpx.ASGITransport(api, client=(address, 0))
 
@@ -27,4 +27,4 @@ def browser() -> tuple[str, str]:
 def connect(api: ASGIApp) -> httpx.Client:
     url, address = browser()
     scheme = "https" if url.startswith("https:") else "http"
-    return httpx.Client(base_url=f"{scheme}://localhost", transport=_InProcess(api, address))
+    return httpx.Client(base_url=f"{scheme}://localhost", transport=InProcess(api, address))

@@ -51,6 +51,7 @@ def show(site: Site) -> None:
                     st.page_link(link)
     with st.container(key="farmer" if page.for_farmers else "staff"):
         if site.demo and site.demo.drawn:
+            st.session_state["drawn"] = True  # downloads say so too
             drawn = _("This demo uses leaves drawn by code. It says nothing about real plants.")
             markup.show(note(drawn, "warn"))
         with st.container(), explaining():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from dashboard.connection import connect
+from dashboard.markup import div, show, tag
 from dashboard.sign_in import Pass
 from dashboard.training.live import live_page
 from dashboard.training.members import members_page
@@ -26,6 +27,9 @@ PAGES: dict[str, Callable[[Operator], None]] = {
 
 def console(site: Site, title: str) -> None:
     if site.demo:
+        if title == "Training" and any(model.published for model in site.demo.operator.models()):
+            link = tag("a", "Try it on a photo", href="diagnose")
+            show(div("note good", "The model is published. ", link))
         PAGES[title](site.demo.operator)
     elif site.coordinator:
         http = connect(site.coordinator)
@@ -35,5 +39,5 @@ def console(site: Site, title: str) -> None:
             if st.button("Sign out", type="tertiary"):
                 PASS.keep("")
         else:
-            lead = "With the operator's password, which “secure-fl coordinator init” printed."
+            lead = "With the operator's password, which “secure-fl coordinator password” prints."
             PASS.form(lead, lambda _name, password: Operator.sign_in(http, password), named=False)

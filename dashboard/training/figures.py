@@ -33,6 +33,10 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
+def energy(joules: float) -> str:
+    return f"{joules:,.0f} J" if joules < 3600 else f"{joules / 3600:,.1f} Wh"
+
+
 def privacy(epsilon: float | None) -> str:
     return "Off" if epsilon is None else f"ε = {epsilon:g}"
 
@@ -47,7 +51,7 @@ def figures(run: RunView) -> dict[str, str]:
         "Uploaded in all": size(run.bytes_received),
         "Downloaded in all": size(run.bytes_sent),
         "Time": duration(run.seconds),
-        "Energy, estimated": f"{run.joules / 3600:,.2f} Wh" if run.joules else NONE,
+        "Energy, estimated": energy(run.joules) if run.joules else NONE,
         "Differential privacy": privacy(run.settings.epsilon),
     }
 

@@ -30,14 +30,14 @@ def _stage(run: RunView | None) -> object:
 def _live(operator: Operator, drawn_for: object) -> None:
     with explaining():
         run, members = next(iter(operator.runs()), None), operator.members()
-        if _stage(run) != drawn_for:
-            st.rerun()
-        if run is None:
-            return show(div("card", tag("h2", "No run yet"), _who(members)))
-        show(_progress(run, members), figures.tiles(run), *map(note, run.report.notes))
-        if run.state == "running":
+        if run:
+            show(_progress(run, members), figures.tiles(run), *map(note, run.report.notes))
+        else:
+            show(div("card", tag("h2", "No run yet"), _who(members)))
+        if run and run.state == "running":
             _controls(operator, run, any(m.name in run.waiting and not m.online for m in members))
-    return None
+        if _stage(run) != drawn_for:  # last, because a rerun forgets a press of a button
+            st.rerun()
 
 
 def _controls(operator: Operator, run: RunView, absent: bool) -> None:
@@ -50,31 +50,25 @@ def _controls(operator: Operator, run: RunView, absent: bool) -> None:
 
 
 def _progress(run: RunView, members: list[MemberView]) -> Markup:
-    running = run.state == "running"
-    done = 1 if run.state == "finished" else run.step / max(run.steps, 1)
-    where = f"Step {min(run.step + 1, run.steps)} of {run.steps}" if running and run.steps else ""
+    title = div("row", tag("h2", f"Run {run.id}"), figures.state(run), small(figures.describe(run)))
+    done = 1 if run.state == "finished" else max(run.step / max(run.steps, 1), 0.03)
+    if run.state != "running":
+        why = tag("p", run.activity) if run.state == "failed" else ""
+        return div("card", title, bar(done, figures.TONES[run.state]), why, _who(members))
+    step = tag("b", f"Step {min(run.step + 1, run.steps)} of {run.steps}") if run.steps else ""
     left = f"About {figures.duration(run.seconds_left)} left" if run.seconds_left else ""
     waits = (
-        div("row", *(badge(name, "warn") for name in run.waiting if run.waiting[name] == why), why)
-        for why in sorted(set(run.waiting.values()))
-        if running
-    )
-    return div(
-        "card",
         div(
             "row",
-            tag("h2", f"Run {run.id}"),
-            figures.state(run),
-            small(figures.describe(run)),
-        ),
-        bar(max(done, 0.03), "busy" if running else figures.TONES[run.state]),
-        div(
-            "row spread", div("row", tag("b", where) if where else "", run.activity), left * running
-        ),
-        _who(members),
-        tag("h3", "Waiting for") if running and run.waiting else "",
-        *waits,
+            small("Waiting for"),
+            *(badge(name, "warn") for name in names),
+            small(why.removeprefix("it is ")),
+        )
+        for why in sorted(set(run.waiting.values()))
+        for names in [[name for name in run.waiting if run.waiting[name] == why]]
     )
+    doing = div("row spread", div("row", step, run.activity), left)
+    return div("card", title, bar(done, "busy"), doing, _who(members), *waits)
 
 
 def _who(members: list[MemberView]) -> Markup:

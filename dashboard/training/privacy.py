@@ -34,10 +34,10 @@ def _view(operator: Operator, run: RunView) -> None:
 
 
 def _received(sample: Sample, run: RunView) -> None:
-    hidden = "Ciphertext" if run.order.aggregation == "encrypted" else "Masked numbers"
+    hidden = "32 bits of ciphertext" if run.order.aggregation == "encrypted" else "a masked number"
     section(
         "What each member sent",
-        f"Step: {sample.title}. {hidden}, one stripe each, from the start of the message. "
+        f"Step: {sample.title}. Each stripe is {hidden}, from the start of the message. "
         "They look like this whatever the photos were.",
     )
     strips = (

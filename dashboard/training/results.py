@@ -31,7 +31,7 @@ def curves(runs: list[RunView]) -> None:
             for number, value in enumerate(map(measure, run.report.rounds))
             if value is not None
         ]
-        shape = "" if name == "Loss" else ".1~%"
+        shape = ".3~g" if name == "Loss" else ".1~%"
         encoding = {
             "x": {"field": "Round", "type": "quantitative", "axis": {"tickMinStep": 1}},
             "y": {

@@ -1,5 +1,6 @@
 """`secure-fl clinic`: diagnosis for farmers, and a desk for experts."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,8 +76,11 @@ def serve(
         logging.basicConfig(format="%(message)s")
         logging.getLogger("services.clinic").setLevel(logging.INFO)
         clinic = Clinic(_folder(home), Doctor(), keep_days, photos or members_photos)
-        if model or clinic.model_copy.exists():
-            clinic.doctor.load(model or clinic.model_copy)
+        if model:
+            clinic.doctor.load(model)
+        elif clinic.model_copy.exists():
+            with suppress(SecureFLError):  # if it is too old to use, the published one replaces it
+                clinic.doctor.load(clinic.model_copy)
         tls = (certificate, key) if certificate and key else None
         server = Server(clinic_app(clinic, None if model else fetch), tls)
         _announce(_folder(home), host, listener.getsockname()[1], address, secure=bool(tls))

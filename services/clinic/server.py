@@ -30,7 +30,9 @@ def clinic_api(clinic: Clinic) -> FastAPI:
     api.include_router(farmer_routes(clinic))
     api.include_router(expert_routes(clinic))
 
-    @api.api_route("/v1/{_path:path}", methods=["GET", "POST", "PUT", "DELETE"])
+    @api.api_route(
+        "/v1/{_path:path}", methods=["GET", "POST", "PUT", "DELETE"], include_in_schema=False
+    )
     def unknown(_path: str) -> None:
         """Or else the pages would answer."""
         raise Refused(404, "The clinic has no such route for this method. See docs/clinic.md.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from secure_fl.photos.layout import JOINT
-from secure_fl.photos.names import key
+from secure_fl.photos.names import is_diseased, is_healthy, key
 from secure_fl.storage import write_durably
 from services.clinic.tables import CaseRow
 
@@ -49,7 +49,8 @@ class TrainingFolder:
             if key(folder.name) == key(label) and (not crop or key(crop) in above):
                 return folder
         if not (crop and folders):
-            return root / crop / label
+            classes = (f for f in folders if is_healthy(f.name) or is_diseased(f.name))
+            return next((folder.parent for folder in classes), root / crop) / label
         homes = [folder for folder in folders if key(folder.name) == key(crop)]
         # One name for both is read rightly however deep the other classes lie.
         return homes[0] / label if homes else root / f"{crop}{JOINT}{label}"
