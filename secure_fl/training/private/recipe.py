@@ -32,11 +32,11 @@ log = logging.getLogger(__name__)
 
 def whitening_share(epsilon: float) -> float:
     """The more noise there is, the fewer directions show through it to repay their share."""
-    return min(0.04 * epsilon, 0.2)
+    return min(0.01 * epsilon**2, 0.2)
 
 
 def head_rounds(epsilon: float) -> int:
-    return round(min(max(15 * epsilon**0.4, 10), 60))
+    return round(min(max(12 * epsilon**0.4, 8), 60))
 
 
 class PrivateRecipe(Recipe):
