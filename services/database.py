@@ -1,6 +1,7 @@
 """A SQLite file, brought up to date by Alembic when it is opened."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ class Database:
 
     def __init__(self, path: Path, migrations: Path) -> None:
         self.path = path
+        self._turn = threading.RLock()  # SQLite would make our threads poll for their turn
         path.touch(mode=0o600)
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
@@ -47,7 +49,11 @@ class Database:
     def session(self) -> Iterator[Session]:
         """One transaction, committed at the end. Transactions run in turn: never nest them."""
         try:
-            with Session(self._engine, expire_on_commit=False) as session, session.begin():
+            with (
+                self._turn,
+                Session(self._engine, expire_on_commit=False) as session,
+                session.begin(),
+            ):
                 yield session
         except IntegrityError:
             raise

@@ -96,6 +96,7 @@ class Server(uvicorn.Server):
             app,
             ssl_certfile=tls and tls[0],
             ssl_keyfile=tls and tls[1],
+            http="h11",  # unlike httptools, it limits the size of headers
             log_level="warning",
             server_header=False,
             proxy_headers=False,

@@ -5,7 +5,7 @@ import hashlib
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from secure_fl.errors import SecureFLError
+from secure_fl.errors import FormatError, SecureFLError
 from secure_fl.models.model import Model
 from secure_fl.storage import write_durably
 from secure_fl.training.report import Report
@@ -28,9 +28,8 @@ class Catalogue:
         if current is None:
             better, verdict = True, "Published: it is the first model."
         else:
-            other = Model.load(self._home.model_file(current.id))
             report = run.report if current.id == rival else Report()
-            better, verdict = judge(model, other, report)
+            better, verdict = judge(model, self.load(current.id), report)
         card = write_card(self._home.setup.name, run, model)
         release = Release(
             model=run.id, sha256=hashlib.sha256(data).hexdigest(), size=len(data), card=card
@@ -55,6 +54,13 @@ class Catalogue:
         session.add(row)
         if better:
             _publish(session, row, "automatically")
+
+    def load(self, model: int) -> Model | None:
+        """None if the file is lost or from another version, which must not stop new runs."""
+        try:
+            return Model.load(self._home.model_file(model))
+        except FormatError:
+            return None
 
     def models(self) -> list[ModelView]:
         with self._session() as session:
@@ -89,9 +95,11 @@ class Catalogue:
             return _view(row)
 
 
-def judge(model: Model, current: Model, report: Report) -> tuple[bool, str]:
+def judge(model: Model, current: Model | None, report: Report) -> tuple[bool, str]:
     """Whether a model replaces the published one without the operator, and why."""
     held = "Left for the operator to publish"
+    if current is None:
+        return False, f"{held}: the published model can't be read by this version."
     if model.known_crops != current.known_crops:
         return False, f"{held}: its classes differ from the published model's."
     if (model.epsilon is None) != (current.epsilon is None):

@@ -27,7 +27,7 @@ from services.coordinator.client import Operator
 from services.coordinator.tables import EventRow, record
 from services.coordinator.views import Event
 from services.database import Database
-from services.homes import default_home, read_identity, read_settings, write_settings
+from services.homes import default_home, in_use, read_identity, read_settings, write_settings
 
 SETTINGS, DATABASE = "coordinator.json", "coordinator.db"
 
@@ -143,7 +143,7 @@ class CoordinatorHome:
 
     def operator(self) -> Operator:
         """A client of the server that runs in this home."""
-        if not (serving := self.folder / "serving.json").exists():
+        if not (serving := self.folder / "serving.json").exists() or not in_use(self.folder):
             raise SecureFLError(
                 "The coordinator is not running. Run `secure-fl coordinator serve`."
             )

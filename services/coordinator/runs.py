@@ -41,7 +41,7 @@ class Runs:
             charter = _ready(session)
             invited = _invited(session, charter, order)
             rival_id = row.id if (row := published(session)) else None
-        rival = Model.load(self._home.model_file(rival_id)) if rival_id else None
+        rival = Catalogue(self._home).load(rival_id) if rival_id else None
         if rival and not _comparable(rival, charter, order):
             rival = rival_id = None
         backbone = _backbone(charter, order)
@@ -102,6 +102,13 @@ class Runs:
     def forget(self, run: Run) -> None:
         """Delete an ended run's working state."""
         shutil.rmtree(self._folder(run.plan), ignore_errors=True)
+
+    def tidy(self) -> None:
+        """Delete the working state that a crash left behind. Call it before serving."""
+        run = self.current()
+        for folder in self._home.folder.glob("runs/*"):
+            if not run or folder != self._folder(run.plan):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def views(self) -> list[RunView]:
         with self._session() as session:

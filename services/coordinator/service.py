@@ -35,6 +35,7 @@ class Service:
     @asynccontextmanager
     async def lifespan(self, _app: FastAPI) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
+        self.runs.tidy()
         task = asyncio.create_task(self._conduct_runs())
         yield
         task.cancel()

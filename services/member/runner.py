@@ -18,7 +18,7 @@ from services.coordinator.views import Bulletin
 from services.following import SignedRelease, download
 from services.homes import sole_user
 from services.member.desk import APPROVE, Desk, explain
-from services.member.home import MemberHome
+from services.member.home import MemberHome, Question
 from services.member.journal import Comparison
 from services.member.link import Link, Request
 from services.member.narrator import Narrator
@@ -45,6 +45,7 @@ class Runner:
         self._link = Link(self._http, self._narrator.progress)
         self._working = threading.Event()
         self._followed: tuple[Bulletin, Charter | None] | None = None
+        self._model: int | None = None
         self._refused = False  # the latest request
 
     def run(self) -> NoReturn:
@@ -56,7 +57,7 @@ class Runner:
             while True:
                 try:
                     self._turn()
-                except SecureFLError as error:
+                except (SecureFLError, OSError) as error:
                     if isinstance(error, Refused) and error.status == 403:
                         raise
                     if not isinstance(error, Refused) or error.status != 409:  # it was withdrawn
@@ -86,9 +87,11 @@ class Runner:
         charter = self._home.recall(Charter)
         if (bulletin, charter) == self._followed:
             return
-        kept = self._home.recall(Comparison)
-        if charter and bulletin.model and not (kept and kept.model == bulletin.model):
+        if not bulletin.run:
+            self._home.drop(Question)
+        if charter and bulletin.model and bulletin.model != self._model:
             self._keep_model(bulletin.model, charter)
+            self._model = bulletin.model
         if bulletin.charter is None:
             self._say("Waiting for the operator to issue the charter.")
         elif not charter or charter.fingerprint != bulletin.charter:
@@ -107,12 +110,14 @@ class Runner:
         return f"{heading(offered)}, fingerprint {offered.fingerprint}, is new. {APPROVE}"
 
     def _keep_model(self, number: int, charter: Charter) -> None:
-        from services.member.appraisal import compare  # it needs torch; an idle member doesn't
-
         answer = self._persist(lambda: call(self._http, "GET", f"/v1/models/{number}/release"))
         release = read(SignedRelease, answer.content).verified(self._home.profile.anchor)
         file = self._persist(partial(download, self._http, release, self._home.models))
-        comparison = Comparison(model=number, file=str(file))
+        comparison, kept = Comparison(model=number, file=str(file)), self._home.recall(Comparison)
+        if kept and (kept.model, kept.file) == (comparison.model, comparison.file):
+            return
+        from services.member.appraisal import compare  # it needs torch; an idle member doesn't
+
         try:
             model, photos = Model.load(file), Selector(self._photos, self._home.store).holdings()
             if photos.training and photos.holdout and model.backbone in charter.backbones:
@@ -133,7 +138,7 @@ class Runner:
             try:
                 result = action()
             except (Unreachable, Refused) as error:
-                if isinstance(error, Refused) and error.status < 500:
+                if isinstance(error, Refused) and error.status not in (401, *range(500, 600)):
                     raise
                 self._say(f"{error} Trying again until it answers.")
                 # A link that held for a while is worth trying again at once.

@@ -28,6 +28,7 @@ from services.coordinator.runs import Runs
 from services.coordinator.service import Service
 from services.coordinator.views import Amendment, Enrolment, InvitationRequest, RunOrder
 from services.demo.federation import in_background
+from services.homes import sole_user
 from services.web import Server, listen
 
 CROPS = (Crop(name="", classes=("healthy", "leaf_spot", "rust"), healthy=("healthy",)),)
@@ -103,7 +104,7 @@ def serving(home, listener):
     service = Service(home)
     home.announce(*listener.getsockname())
     server = Server(create_app(service), home.certificate(), on_stop=service.link.wake)
-    with in_background(server, listener):
+    with sole_user(home.folder, "coordinator serve"), in_background(server, listener):
         until(lambda: server.started)
         yield Stack(home, service)
 

@@ -1,8 +1,10 @@
 import re
 import ssl
 import time
+from contextlib import suppress
 from http.client import HTTPSConnection
 
+import httpx
 import pytest
 from cryptography.fernet import Fernet
 from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
@@ -132,6 +134,8 @@ def test_oversized_and_malformed_requests_get_one_line(stack):
     for body in (b"", b"{", b"\xff", b"[" * 100_000, b'{"secret": "", "key": "short"}'):
         status, detail = answer(content=body)
         assert status in (400, 422) and len(detail) < 300
+    with suppress(httpx.TransportError):  # the refusal may come as a closed connection
+        assert stack.stranger.get("/v1/health", headers={"X": "x" * 2**21}).status_code == 400
     for run in (0, 5, 10**30):
         with pytest.raises(Refused, match="There is no run"):
             stack.operator.run(run)

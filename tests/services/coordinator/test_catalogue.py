@@ -107,3 +107,12 @@ def test_a_download_resumes_and_only_what_was_signed_is_kept(stack, tmp_path):
     with pytest.raises(FormatError, match="not the one that was signed"):
         download(http, release, tmp_path / "b")
     assert not list((tmp_path / "b").glob("*.safetensors"))
+
+
+def test_an_unreadable_published_model_stops_no_run(tmp_path):
+    home = make_home(tmp_path)
+    seat(home)
+    add_model(home, scored(8))
+    home.model_file(1).write_bytes(b"from another version")
+    add_model(home, scored(9))
+    assert "can't be read" in Catalogue(home).models()[0].verdict

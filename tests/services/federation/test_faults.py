@@ -7,6 +7,7 @@ import pytest
 from secure_fl.federation.messages import Reply, parse_request
 from tests.services.federation.processes import notes
 from tests.services.federation.proxy import Proxy
+from tests.services.stack import until
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +47,7 @@ def test_killing_everyone_at_every_stage_changes_nothing(federation):
     assert operator.model_file(battered.model) == operator.model_file(calm.model)
     assert battered.report.holdout == calm.report.holdout
     assert [event.action for event in operator.audit()].count("run finished") == 2
+    until(lambda: not list(federation.home.glob("runs/*")))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

@@ -1,0 +1,139 @@
+"""The member's commands, and the coordinator's that they answer, without a run."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from secure_fl.federation.charter import Charter
+from secure_fl.photos.drawn import draw_leaves
+from services.calls import Unreachable
+from services.member import home as member_home
+from services.member.home import MemberHome
+from tests.services.stack import add_model, cli, make_home, new_stack, scored, seat
+
+
+class Scene:
+    def __init__(self, folder, stack):
+        self.stack, self.home, self.photos = stack, folder / "member", folder / "photos"
+        draw_leaves(self.photos, 2)
+
+    def coordinator(self, *arguments, **options):
+        return cli("coordinator", *arguments, "--home", self.stack.home.folder, **options)
+
+    def member(self, *arguments, **options):
+        return cli("member", *arguments, "--home", self.home, **options)
+
+    def join(self, code=None, **options):
+        code = code or self.coordinator("invite", "Ana [b]").out
+        return self.member("join", code, "--photos", self.photos, **options)
+
+
+@pytest.fixture
+def scene(tmp_path):
+    with new_stack(tmp_path / "coordinator") as stack:
+        yield Scene(tmp_path, stack)
+
+
+def test_a_member_joins_and_approves_only_the_charter_it_was_told_of(scene):
+    assert "Run `secure-fl member join`" in scene.member("status", status=2).err
+    assert "Joined as Ana [b]" in scene.join().out
+    assert "not issued the charter" in scene.member("approve", status=2).err
+    charter = seat(scene.stack.home, "bc")
+    assert charter.fingerprint in scene.coordinator("charter").out
+
+    assert "Don't approve it" in scene.member("approve", "--fingerprint", "00", status=2).err
+    assert "Nothing was approved" in scene.member("approve", status=2).err
+    assert MemberHome(scene.home).recall(Charter) is None
+    scene.member("approve", "--fingerprint", charter.fingerprint.upper().replace(" ", "-"))
+    assert MemberHome(scene.home).recall(Charter) == charter
+    assert "nothing else waits" in scene.member("approve").out
+
+    scene.coordinator("charter", "--crop", "beans=healthy,Leaf Spot,ferrugem")
+    approval = scene.member("approve", "--yes")
+    assert "+ Classes of beans: healthy, Leaf Spot, ferrugem" in approval.out
+    assert '--alias "rust=' in approval.err
+    assert "6 photos are ready" in scene.member("set", "--alias", "rust=ferrugem").out
+    photos = json.loads(scene.member("status", "--json").out)["photos"]
+    assert photos["training"] + photos["holdout"] == 6
+    assert sum(photos["waiting_for_a_lot"].values()) == photos["training"]
+    if os.name == "posix":
+        files = [path for path in scene.home.rglob("*") if path.is_file()]
+        assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
+
+
+def test_joining_can_be_tried_again_when_the_answer_is_lost(scene, monkeypatch):
+    code, call = scene.coordinator("invite", "a").out, member_home.call
+
+    def lose_answer(*arguments, **options):
+        call(*arguments, **options)
+        raise Unreachable("cut")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(member_home, "call", lose_answer)
+        scene.join(code, status=2)
+    scene.join(code)
+    key = MemberHome(scene.home).identity.public
+    assert scene.stack.operator.members()[0].key == key.hex()
+    assert "has been used" in scene.join(code, status=2).err
+    assert MemberHome(scene.home).identity.public == key
+
+
+def test_one_home_is_for_one_federation(scene, tmp_path):
+    scene.join()
+    assert "only follows a model" in scene.join(scene.stack.home.code(), status=2).err
+    with new_stack(tmp_path / "other") as other:
+        assert "another federation" in scene.join(other.operator.invite("a").code, status=2).err
+
+
+def test_settings_are_checked_and_shown(scene):
+    scene.join()
+    for bad in (("--budget", "0"), ("--budget", "nan"), ("--alias", "rust")):
+        assert scene.member("set", *bad, status=2).err.count("\n") == 1
+    scene.member("set", "--budget", "3", "--require-dp", "--trust-nobody")
+    scene.member("set", "--no-trust-nobody")
+    assert "Policy: --budget 3 --require-dp\n" in scene.member("status").out
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ((), "Name the classes"),
+        (("--crop", "beans=rust"), "two classes or more"),
+        (("--crop", "rust,Rust"), "the same name"),
+        (("--crop", "a,b", "--crop", "corn=a,b"), "each needs a name"),
+        (("--crop", "a,b", "--healthy", "c"), "not one of the classes"),
+        (("--crop", "a,b", "--name", " "), "can't be a name"),
+        (("--crop", "a,b", "--key", __file__), "together"),
+    ],
+)
+def test_bad_terms_make_no_coordinator(tmp_path, options, complaint):
+    arguments = ("--address", "localhost", "--home", tmp_path / "home", *options)
+    assert complaint in cli("coordinator", "init", *arguments, status=2).err
+    assert not (tmp_path / "home").exists()
+
+
+def test_the_records_can_be_kept_while_the_server_is_stopped(tmp_path):
+    def coordinator(*arguments, **options):
+        return cli("coordinator", *arguments, "--home", tmp_path, **options)
+
+    home = make_home(tmp_path)
+    seat(home)
+    add_model(home, scored(9))
+    add_model(home, scored(8, 0.9))
+    assert "is not running" in coordinator("train", status=2).err
+    assert "Accuracy 80.0%" in coordinator("status").out
+    assert coordinator("members").out.count("chartered") == 3
+    coordinator("models", "publish", 2)
+    assert "Model 1 is published again" in coordinator("models", "rollback").out
+    listed = json.loads(cli("coordinator", "models", "--home", tmp_path, "list", "--json").out)
+    assert [(model["id"], model["published"]) for model in listed] == [(2, False), (1, True)]
+    assert "From model 2 to model 1" in coordinator("audit").out
+
+
+def test_an_idle_member_and_the_coordinator_need_no_torch():
+    modules = "services.member.runner, services.member.status, services.coordinator.server"
+    check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
