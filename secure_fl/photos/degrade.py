@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageEnhance, ImageFilter
 
 ALONGSIDE = 0.15  # the chance of each further degradation
+STRAYING = 0.6  # the chance that a frame which may leave the photo does
 
 
 def degrade(image: Image.Image, rng: Generator) -> Image.Image:
@@ -32,7 +33,7 @@ def image_of(pixels: NDArray[Any]) -> Image.Image:
 
 
 def _sunny_angle(image: Image.Image, rng: Generator) -> Image.Image:
-    image = _reframe(image, rng, turn=rng.uniform(-0.5, 0.5), skew=0.08, zoom=1.0)
+    image = _reframe(image, rng, turn=rng.uniform(-0.5, 0.5), skew=0.08, stray=0.1)
     heading, edge = rng.uniform(0, 2 * np.pi), rng.uniform(-0.3, 0.3)
     across, down = (np.linspace(-0.5, 0.5, side, dtype=np.float32) for side in image.size)
     depth = across * float(np.cos(heading)) + down[:, None] * float(np.sin(heading)) - edge
@@ -41,12 +42,12 @@ def _sunny_angle(image: Image.Image, rng: Generator) -> Image.Image:
 
 
 def _off_centre(image: Image.Image, rng: Generator) -> Image.Image:
-    image = _reframe(image, rng, turn=0, skew=0, zoom=rng.uniform(1.1, 1.5))
+    image = _reframe(image, rng, zoom=rng.uniform(1.1, 1.5), stray=0.45)
     return ImageEnhance.Brightness(image).enhance(rng.uniform(0.65, 1.35))
 
 
 def _defocus(image: Image.Image, rng: Generator) -> Image.Image:
-    image = _reframe(image, rng, turn=0, skew=0, zoom=rng.uniform(1, 1.15))
+    image = _reframe(image, rng, zoom=rng.uniform(1, 1.15))
     unit = min(image.size) / 224
     shake = [rng.uniform(0, 3) * unit, 0.0]
     rng.shuffle(shake)
@@ -70,16 +71,39 @@ def _jpeg_and_cast(image: Image.Image, rng: Generator) -> Image.Image:
 
 
 def _reframe(
-    image: Image.Image, rng: Generator, *, turn: float, skew: float, zoom: float
+    image: Image.Image,
+    rng: Generator,
+    *,
+    turn: float = 0,
+    skew: float = 0,
+    zoom: float = 1,
+    stray: float = 0,
 ) -> Image.Image:
-    """Look again through a frame that is turned, skewed and off centre, but within the photo."""
+    """Look again through a turned and skewed frame, which closes in or strays off the photo."""
     rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
     corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) + rng.uniform(-2, 2, (4, 2)) * skew
     corners = corners @ rotation
-    corners /= np.abs(corners).max() * zoom
-    corners += rng.uniform(-1, 1, 2) * (1 - 1 / zoom)
-    frame = ((corners + 1) / 2 * image.size).ravel().tolist()
-    return image.transform(image.size, Image.Transform.QUAD, frame, Image.Resampling.BILINEAR)
+    scene = image
+    if stray and rng.random() < STRAYING:
+        corners += rng.uniform(-stray, stray, 2)
+        scene = _surrounded(image, rng)
+    else:
+        corners /= np.abs(corners).max() * zoom
+        corners += rng.uniform(-1, 1, 2) * (1 - 1 / zoom)
+    frame = ((corners * image.size + scene.size) / 2).ravel().tolist()
+    return scene.transform(image.size, Image.Transform.QUAD, frame, Image.Resampling.BILINEAR)
+
+
+def _surrounded(image: Image.Image, rng: Generator) -> Image.Image:
+    """In the middle of something plain, or of more foliage."""
+    size = (2 * image.width, 2 * image.height)
+    if rng.random() < 1 / 3:
+        scene = image.resize(size, Image.Resampling.BILINEAR).rotate(180)
+    else:
+        colour = 200 * rng.random() ** 2 * rng.uniform(0.7, 1.2, 3)
+        scene = Image.new("RGB", size, tuple(map(int, colour)))
+    scene.paste(image, (image.width // 2, image.height // 2))
+    return scene
 
 
 # In the order that light meets them: the scene, the lens, the sensor, the file.
