@@ -22,7 +22,7 @@ from secure_fl.training.private.stage import VIEW_WEIGHTS, Context, Group, Noise
 
 BLOCKS = 2  # the upper blocks that are tuned, unless the plan says otherwise
 SHARE = 0.5  # of a round's budget; the head has the rest
-PACE = 1.0  # how far the backbone moves the logits in a step, relative to the head
+PACE = 4.0  # how far the backbone moves the logits in a step, relative to the head
 MAX_ADJUSTMENT = 1.0
 
 
