@@ -1,0 +1,1 @@
+"""secure-fl beside its peers, and under load. Run `python -m benchmarks --help`."""
