@@ -49,7 +49,8 @@ class _Processors:
         from codecarbon.core.units import Time
 
         logging.getLogger("codecarbon").setLevel(logging.ERROR)
-        self._reader, self._interval = IntelRAPL(str(powercap)), Time(seconds=1)
+        self._reader = IntelRAPL(str(powercap))  # type: ignore[no-untyped-call]
+        self._interval = Time(seconds=1)
         self._reader.start()
         self._total, self._lock = 0.0, threading.Lock()
         threading.Thread(target=self._poll, name="energy", daemon=True).start()

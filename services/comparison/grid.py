@@ -160,6 +160,8 @@ def _effective(given: Options, axes: Collection[str]) -> Options:
 def _phrase(name: str, value: Value) -> str:
     if name in ("backbone", "recipe", "aggregation", "split", "strategy"):
         return str(value)
+    if name == "members":
+        return f"{value} members"
     return f"{'ε' if name == 'epsilon' else spelled(name)} {text_of(value)}"
 
 

@@ -25,7 +25,9 @@ def score(
         figures |= {name: rate for name, rate in rates if rate is not None}
     if method.degraded:
         for name, under in evaluate_degraded(model, photos, progress).items():
-            figures[f"accuracy_{name.replace(' ', '_').replace('-', '_')}"] = under.metrics.accuracy
+            figures[f"accuracy_{name.lower().replace(' ', '_').replace('-', '_')}"] = (
+                under.metrics.accuracy
+            )
     return figures, metrics
 
 

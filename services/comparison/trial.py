@@ -43,8 +43,10 @@ class Job:
         reports, costs, scores, tests = [], [], [], []
         for model, report, cost in self._train():
             figures, test = score(model, self.photos.test, method, self.progress)
+            if self.setup.options["recipe"] != "closed-form":
+                figures["kept_closed_form"] = float(model.recipe == "closed-form")
             reports.append(report)
-            costs.append(cost)
+            costs.append(cost | {"training_photos": report.photos or 0})
             scores.append(figures)
             tests.append(test)
         if not tests:

@@ -33,7 +33,7 @@ def table(comparison: Comparison) -> list[list[str]]:
         line["Seconds"] = amount(row.point.seconds)
         line[energy_title(comparison)] = amount(row.point.watt_hours)
         line["Upload"] = size(figures["upload_bytes"].mean)
-        line["Weighted"] = f"{loss[number - 1]:.2f}"
+        line["Weighted loss"] = f"{loss[number - 1]:.2f}"
         line["η"] = amount(row.point.efficiency)
         lines.append(line)
     head = list(dict.fromkeys(title for line in lines for title in line))
@@ -68,7 +68,7 @@ def recommendations(comparison: Comparison) -> dict[str, str]:
 
 def name(comparison: Comparison, place: int) -> str:
     label = comparison.federated[place].setup.label(comparison.axes)
-    return f"#{place + 1} {label}".strip()
+    return f"#{place + 1} ({label})" if label else f"#{place + 1}"
 
 
 def footnotes(comparison: Comparison) -> list[str]:
@@ -87,6 +87,13 @@ def footnotes(comparison: Comparison) -> list[str]:
         lines.insert(
             1, "Pooled and Alone (the mean member) are accuracies with no federation or DP."
         )
+    kept = [
+        f"#{number}"
+        for number, row in enumerate(comparison.federated, 1)
+        if "kept_closed_form" in row.figures and row.figures["kept_closed_form"].mean == 1
+    ]
+    if kept:
+        lines.append(f"No round beat the closed form, which was kept, in {', '.join(kept)}.")
     if shared := shared_by(comparison.asked):
         lines.insert(0, f"In every set-up: {shared}.")
     if {"epsilon", "aggregation"} & {*comparison.axes}:
@@ -99,7 +106,9 @@ def failures(comparison: Comparison) -> list[str]:
     stopped: dict[str, list[str]] = {}
     for failure in comparison.failures:
         label = failure.setup.label(comparison.axes)
-        stopped.setdefault(failure.problem, []).append(f"{failure.setup.training} {label}".strip())
+        stopped.setdefault(failure.problem, []).append(
+            f"{failure.setup.training}, {label}".strip(", ")
+        )
     return [
         f"Not run ({first}{f', and {len(more)} more' if more else ''}): {problem}"
         for problem, (first, *more) in stopped.items()

@@ -27,8 +27,8 @@ def compare(monkeypatch, capsys, tmp_path):
 def test_saved_results_are_shown_again_under_other_weights(compare, tmp_path):
     (tmp_path / "comparison.json").write_text(made_up(max_wh=0.5).model_dump_json())
     status, out, err = compare("--out", ".", "--weights", "0,0,1")
-    assert status == 1 and "Not run (federated members 6)" in err
-    assert "Weighted (energy 0, time 0, F1 1): #3 members 5" in out
+    assert status == 1 and "Not run (federated, 6 members)" in err
+    assert "Weighted (energy 0, time 0, F1 1): #3 (5 members)" in out
     assert "Best F1 within 0.5 Wh: Nothing fits" in out
     shown = json.loads(compare("--out", ".", "--max-wh", "3", "--json")[1])
     assert shown["recommended"] == {"weighted": 1, "constrained": 1, "efficient": 0}

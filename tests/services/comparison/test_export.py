@@ -66,6 +66,10 @@ def test_a_baseline_is_never_recommended_and_an_estimate_is_always_labelled():
     assert all("Wh estimated" in answer for answer in answers)
 
 
+def test_it_says_where_the_rounds_never_helped():
+    assert wording.footnotes(made_up())[-1].endswith("which was kept, in #1.")
+
+
 def test_it_says_when_nothing_fits():
     answer = wording.recommendations(made_up(max_wh=2, max_seconds=20))[
         "Best F1 within 2 Wh and 20 s"

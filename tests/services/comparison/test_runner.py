@@ -45,6 +45,7 @@ def test_an_interrupted_run_resumes_and_a_wider_one_reuses_it(run, tmp_path):
     assert wider.rows[0] == resumed.rows[0]
     assert [row.setup.training for row in wider.rows] == ["federated", "pooled", "alone"]
     assert wider.rows[0].figures["upload_bytes"].mean > 100_000
+    assert len({row.figures["training_photos"].mean for row in wider.rows}) == 1
     assert wider.rows[2].test.photos == 2 * 3 * wider.test_photos
 
 
