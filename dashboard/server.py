@@ -9,7 +9,8 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
-from starlette.routing import Route
+from starlette.routing import Mount, Route, Router
+from starlette.types import ASGIApp
 from streamlit.file_util import get_static_dir
 from streamlit.web.bootstrap import load_config_options
 
@@ -49,7 +50,7 @@ HEADERS = {
 }
 
 
-def create(site: Site) -> st.App:
+def create(site: Site) -> ASGIApp:
     load_config_options(
         OPTIONS
         | {
@@ -63,12 +64,14 @@ def create(site: Site) -> st.App:
     async def front(_request: Request) -> HTMLResponse:
         return HTMLResponse(page, headers=HEADERS)
 
-    return st.App(
+    app = st.App(
         partial(show, site),
         routes=[Route("/", front), Route("/{page}", front)],
         middleware=[Middleware(GZipMiddleware, compresslevel=6)],  # Streamlit skips its scripts
         on_script_error=on_error,
     )
+    # Streamlit would tell anyone how many visitors it has.
+    return Router([Route("/_stcore/metrics", HTMLResponse("Not found", 404)), Mount("", app)])
 
 
 def _front_page() -> str:

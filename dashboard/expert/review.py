@@ -35,6 +35,11 @@ def review_case(expert: Expert, clinic: Farmer, number: int) -> None:
             _messages(expert, case)
         with explaining():
             _board(expert, case)
+        # For abuse, and for a farmer who has lost the link and wants the case gone.
+        if st.popover("Delete the case").button("Yes, delete it for good", type="primary"):
+            expert.delete_case(case.id)
+            del st.session_state["case"]
+            st.rerun()
 
 
 def _photos(case: Case) -> list[int]:

@@ -103,6 +103,9 @@ class Expert(_Caller):
     def case(self, number: int) -> Case:
         return self._read(Case, f"/experts/cases/{number}")
 
+    def delete_case(self, number: int) -> None:
+        self._send("DELETE", f"/experts/cases/{number}")
+
     def review(self, number: int, review: Review) -> None:
         self._send("PUT", f"/experts/cases/{number}/label", json=review.model_dump())
 

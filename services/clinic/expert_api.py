@@ -65,6 +65,11 @@ def expert_routes(clinic: Clinic) -> APIRouter:
         with clinic.cases() as cases:
             return cases.view(cases.by_number(number), large=True)
 
+    @routes.delete("/cases/{number}")
+    def delete_case(number: Number) -> None:
+        with clinic.cases() as cases:
+            cases.delete(cases.by_number(number))
+
     @routes.put("/cases/{number}/label")
     def review(number: Number, review: Review, expert: Annotated[str, Depends(signed_in)]) -> None:
         check_class(review.crop, review.label)

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from services.clinic.client import Farmer
 from tests.dashboard.kit import DESKTOP, PATIENCE, fits, follow, press, send, serve_clinic, sign_in
 from tests.services.clinic.kit import MARKUP, SECRET, dark, leaf, model_of, with_metadata
-from tests.services.stack import cli, until
+from tests.services.federation.federation import free_port
+from tests.services.stack import cli, make_home, until
 
 pytestmark = pytest.mark.slow
 
@@ -75,11 +76,12 @@ def test_an_abstention_in_the_browsers_language(clinic, visit):
     expect(page.locator(".segment")).to_have_count(0)
 
 
-def test_a_corrupt_or_huge_upload_is_explained_and_the_next_works(clinic, visit, drawn):
+def test_a_corrupt_or_huge_upload_is_explained_and_the_next_works(clinic, visit, drawn, tmp_path):
     page = visit(clinic.url)
     send(page, leaf(drawn, "rust").read_bytes()[:900])
     expect(page.get_by_role("alert")).to_contain_text("leaf.jpg is not a photo that can be read")
-    send(page, bytes(32 * 2**20))
+    (huge := tmp_path / "huge.jpg").write_bytes(bytes(32 * 2**20))
+    send(page, huge)
     expect(page.get_by_text("The photo was not sent")).to_be_visible()
     send(page, leaf(drawn, "rust"))
     expect(verdict(page)).to_have_text("Rust")
@@ -111,8 +113,8 @@ def test_a_case_from_farmer_to_expert_to_training_folder(clinic, visit, drawn):
     farmer.get_by_label("What have you noticed?").fill(MARKUP)
     press(farmer, "Send to an expert")
     expect(farmer.get_by_role("alert")).to_contain_text("agree that an expert may see")
-    for consent in ("An expert may see", "improve the model", "Other farmers may see"):
-        farmer.get_by_text(consent).last.click()
+    for consent in ("may see my photos.", "improve the model", "Other farmers may see"):
+        farmer.get_by_text(consent).click()
     press(farmer, "Send to an expert")
     link = farmer.get_by_label("Copy").input_value()
     assert farmer.url == link
@@ -175,8 +177,21 @@ def test_the_desk_is_shut_to_strangers(clinic, visit):
     page = visit(f"{clinic.local}/experts")
     sign_in(page, "guess", "expert")
     expect(page.get_by_role("alert")).to_contain_text("wrong")
+    assert page.goto(f"{clinic.url}/_stcore/metrics").status == 404
     page.goto(f"{clinic.url}/case?key=%E0%A4%95%0A<b>")
     expect(page.get_by_role("alert")).to_contain_text("does not exist")
+
+
+def test_under_https_an_expert_signs_in_from_anywhere(start, visit, drawn, tmp_path):
+    certificate, key = make_home(tmp_path / "issuer").certificate()
+    password = cli("clinic", "add-expert", "expert", "--home", tmp_path).out.strip()
+    url = f"https://clinic.test:{(port := free_port())}"
+    options = ("--certificate", certificate, "--key", key, "--address", url, "--port", port)
+    options += ("--host", "127.0.0.1", "--home", tmp_path, "--model", model_of(drawn))
+    start("clinic", "serve", *options).says(f"Experts: {url}/experts")
+    page = visit(f"{url}/experts", ignore_https_errors=True)
+    sign_in(page, password, "expert")
+    expect(page.get_by_text("Signed in as expert.")).to_be_visible()
 
 
 def test_an_expert_edits_the_advice_and_signs_out(clinic, visit):

@@ -1,11 +1,13 @@
 from html.parser import HTMLParser
+from typing import get_args
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.answer import advice_card, verdict
+from dashboard.answer import REASONS, advice_card, verdict
 from dashboard.markup import table, tag
 from dashboard.training.results import matrix
+from secure_fl.models.diagnosis import Reason
 from secure_fl.training.report import Metrics
 from services.clinic.schema import Advice, Answer
 
@@ -45,3 +47,7 @@ def test_names_of_classes_crops_and_people_stay_text():
     ):
         parsed = Parsed(html)
         assert ELEMENT in parsed.text and "u" not in dict(parsed.tags)
+
+
+def test_every_reason_to_abstain_has_words():
+    assert set(REASONS) == set(get_args(Reason))

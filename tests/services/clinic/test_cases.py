@@ -99,13 +99,14 @@ def test_consent_without_an_experts_label_trains_nothing(ask, expert, clinic):
     assert filed(clinic) == []
 
 
-def test_deleting_leaves_no_trace(ask, expert, clinic):
+@pytest.mark.parametrize("by_farmer", [True, False])
+def test_deleting_leaves_no_trace(by_farmer, ask, expert, clinic):
     mine = ask(question=SECRET, training=True)
     label(expert, mine.case(), "rust")
     pixels = expert.case(1).photos[0].jpeg
     pieces = [pixels[start : start + 64] for start in (1000, 5000, 9000)]
     assert any(piece in clinic.database.path.read_bytes() for piece in pieces)
-    mine.delete_case()
+    mine.delete_case() if by_farmer else expert.delete_case(1)
     left = b"".join(path.read_bytes() for path in clinic.database.path.parent.iterdir())
     assert not any(piece in left for piece in [*pieces, SECRET.encode()])
     assert filed(clinic) == []
