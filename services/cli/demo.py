@@ -21,12 +21,15 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the page.")] = 8501,
 ) -> None:
     """Train a five-member federation on this machine, watch it, and try the model."""
-    from services.demo.federation import LOOPBACK
-    from services.demo.show import choose_photos, show
+    from services.demo import LOOPBACK
+    from services.demo.photos import choose_photos
     from services.web import listen
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), listen(LOOPBACK, port) as listener:
         with progress_bars() as progress:
             chosen = choose_photos(photos, notes.print, progress)
+        from services.demo.show import show  # slow to import, so the user hears from us first
+
         show(chosen, listener, results.print)

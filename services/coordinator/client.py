@@ -3,10 +3,10 @@
 from typing import TypeVar
 
 import httpx
-from pydantic import TypeAdapter
 
 from secure_fl.record import Record
 from services.calls import call
+from services.connection import read
 from services.coordinator.views import (
     Amendment,
     CharterView,
@@ -100,4 +100,4 @@ class Operator:
     def _call(self, shape: type[T], method: str, path: str, body: Record | None = None) -> T:
         fields = body and body.model_dump(mode="json")
         response = call(self._http, method, f"/v1{path}", json=fields, headers=self._headers)
-        return TypeAdapter(shape).validate_json(response.content)
+        return read(shape, response.content)

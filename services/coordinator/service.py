@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from secure_fl.storage import StorageError
+from secure_fl.errors import SecureFLError
 from services.calls import Refused
 from services.coordinator.access import Access
 from services.coordinator.catalogue import Catalogue
@@ -92,7 +92,7 @@ class Service:
             self._ordered.clear()
             try:
                 run = await asyncio.to_thread(self.runs.current)
-            except StorageError as error:
+            except SecureFLError as error:
                 log.error("%s", error)
                 await asyncio.sleep(DISK_PAUSE)
                 continue

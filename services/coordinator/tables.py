@@ -1,4 +1,7 @@
-"""The coordinator's database. Change it only together with a new file in `migrations/`."""
+"""The coordinator's database.
+
+A change to a table, or to a record that a column holds, needs a new file in `migrations/`.
+"""
 
 from datetime import UTC, datetime
 

@@ -18,11 +18,11 @@ from services.coordinator.client import Operator
 from services.coordinator.home import CoordinatorHome, Setup, Terms
 from services.coordinator.membership import checked_crops
 from services.coordinator.server import coordinator_server
+from services.demo import LOOPBACK, MEMBERS
 from services.member.home import MemberHome
 from services.web import Server, listen
 
-LOOPBACK = "127.0.0.1"
-MEMBERS = ("Central", "East", "North", "South", "West")
+LOG = "log"
 
 
 @contextmanager
@@ -54,6 +54,10 @@ def federation(folder: Path, name: str, photos: Path, crops: Sequence[Crop]) -> 
         yield operator
 
 
+def last_words(folder: Path, member: str) -> str:
+    return (folder / member / LOG).read_text("utf-8").strip().rpartition("\n")[2]
+
+
 @contextmanager
 def in_background(server: Server, listener: socket.socket) -> Iterator[None]:
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -70,7 +74,7 @@ def _process(member: MemberHome, seat: int) -> Iterator[None]:
     threads = str(max(1, (os.cpu_count() or 1) // len(MEMBERS)))
     command = [sys.executable, "-P", "-m", "services.demo.member"]
     with (
-        (member.folder / "log").open("wb") as log,
+        (member.folder / LOG).open("wb") as log,
         subprocess.Popen(
             [*command, member.folder, str(seat), str(len(MEMBERS))],
             stdin=subprocess.PIPE,
@@ -83,3 +87,4 @@ def _process(member: MemberHome, seat: int) -> Iterator[None]:
             yield
         finally:
             process.kill()
+            process.wait()  # after Ctrl-C, Popen itself would not

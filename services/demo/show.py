@@ -1,49 +1,22 @@
-"""The demo from start to end: photos, a federation, a run, and the pages."""
+"""The demo from start to end: a federation, a run, and the pages."""
 
 import socket
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import chain, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NoReturn
 
 from secure_fl.errors import SecureFLError
-from secure_fl.photos.classes import crops_of
-from secure_fl.photos.photo import Crop, Photo
-from secure_fl.photos.scan import scan
-from secure_fl.progress import Progress
+from secure_fl.federation.messages import Code
 from services.clinic.server import demo_app
 from services.coordinator.views import RunOrder
-from services.demo.federation import LOOPBACK, MEMBERS, federation, in_background
-from services.samples import sample_photos
+from services.demo import LOOPBACK, MEMBERS
+from services.demo.federation import federation, in_background, last_words
+from services.demo.photos import Chosen
 from services.web import Server
 
-SAMPLES = 6
 GRACE = 60  # seconds; these members are never far away
-
-
-@dataclass(frozen=True)
-class Chosen:
-    folder: Path
-    crops: tuple[Crop, ...]
-    samples: list[Path]  # to try on the page
-    drawn: bool
-
-
-def choose_photos(folder: Path | None, notify: Callable[[str], None], progress: Progress) -> Chosen:
-    spare = None
-    if folder is None:
-        spare = sample_photos(notify)
-        folder = spare.train
-    found = scan(folder, progress=progress)
-    for remark in found.remarks():
-        notify(remark)
-    if len(found.photos) < len(MEMBERS):
-        raise SecureFLError(f"{folder} has too few photos for {len(MEMBERS)} members. Add more.")
-    samples = _of_each_class(scan(spare.test).photos if spare else found.photos)
-    return Chosen(folder, crops_of(found.photos), samples, drawn=bool(spare and spare.drawn))
 
 
 def show(photos: Chosen, listener: socket.socket, say: Callable[[str], None]) -> NoReturn:
@@ -63,6 +36,9 @@ def show(photos: Chosen, listener: socket.socket, say: Callable[[str], None]) ->
             while run.state == "running":
                 time.sleep(0.5)
                 run = operator.run(run.id)
+                for member, why in run.waiting.items():
+                    if why == Code.FAILED.meaning:
+                        raise SecureFLError(f"{member}: {last_words(Path(scratch), member)}")
             if run.state == "failed":
                 raise SecureFLError(run.activity)
             if (holdout := run.report.holdout) and holdout.photos:
@@ -72,10 +48,3 @@ def show(photos: Chosen, listener: socket.socket, say: Callable[[str], None]) ->
                 say(f"The model is published. Try a photo at {url}")
             while True:
                 time.sleep(3600)
-
-
-def _of_each_class(photos: list[Photo]) -> list[Path]:
-    classes: dict[tuple[str, str], list[Path]] = {}
-    for photo in photos:
-        classes.setdefault((photo.crop, photo.label), []).append(photo.path)
-    return list(filter(None, chain.from_iterable(zip_longest(*classes.values()))))[:SAMPLES]

@@ -21,11 +21,9 @@ def test_the_demo_serves_its_page_and_leaves_no_process(tmp_path, monkeypatch, c
     draw_leaves(tmp_path / "photos", 20)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
-    main = (
-        "import signal; signal.signal(2, signal.default_int_handler); import services.cli.main as m"
-    )
+    main = "from services.cli.main import main; main()"
     demo = psutil.Popen(
-        [sys.executable, "-c", f"{main}; m.main()", "demo", tmp_path / "photos", "--port", "0"],
+        [sys.executable, "-c", main, "demo", tmp_path / "photos", "--port", "0"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -100,3 +100,17 @@ def test_a_member_that_is_away_is_waited_for_or_left_behind_and_rejoins(federati
     federation.start("d")
     federation.members["d"].says("Model 1 is verified")
     assert federation.finish(federation.train("--epsilon", 4)).members == ("a", "b", "c", "d")
+
+
+def test_members_carry_on_with_a_coordinator_restored_from_a_backup(federation, tmp_path):
+    federation.set_up()
+    federation.start("abc")
+    first = federation.finish(federation.train())
+    federation.coordinator("backup", tmp_path / "backup.zip")
+    federation.home = tmp_path / "new server"
+    federation.coordinator("restore", tmp_path / "backup.zip")
+    federation.serve()
+    second = federation.finish(federation.train("--aggregation", "encrypted"))
+    assert second.report.rival_accuracy == first.report.holdout.accuracy
+    assert [model.published for model in federation.operator.models()] == [True, False]
+    federation.members["a"].says("Model 2 is verified")
