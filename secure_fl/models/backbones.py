@@ -12,12 +12,14 @@ from secure_fl.models.weights import find_weights, hash_of
 
 FEATURES_VERSION = 2  # raise it with any change to what a photo's features are
 CLIP = 0.18  # no feature is larger, which bounds the sums
+MAX_PARAMETERS = 500_000_000
 
 Statistic = Literal["mean", "spread", "token"]
 Pooling = tuple[Statistic, ...]
 
 NONE: Pooling = ()
 MEAN: Pooling = ("mean",)
+SPREAD: Pooling = ("spread",)
 TEXTURE: Pooling = ("mean", "spread")
 TOKENS: Pooling = ("token", "mean")
 
@@ -31,11 +33,6 @@ class Backbone:
     options: Mapping[str, int] = field(default_factory=dict)  # for timm.create_model
 
 
-def _xception() -> dict[str, Pooling]:
-    middle = {"block3": MEAN, "block6": NONE, "block9": NONE, "block11": MEAN}
-    return {"block1": MEAN, "block2": MEAN, **middle}
-
-
 def _vgg(*ends: int) -> dict[str, Pooling]:
     return {f"features.{end}": MEAN if depth else NONE for depth, end in enumerate(ends)}
 
@@ -44,6 +41,7 @@ def _means(*modules: str) -> dict[str, Pooling]:
     return dict.fromkeys(modules, MEAN)
 
 
+_XCEPTION = _means("block1", "block2", "block3") | {"block6": NONE, "block9": NONE, "block11": MEAN}
 _RESNET = _means("layer1", "layer2", "layer3")
 _RESNET_V2 = _means("stages.0", "stages.1", "stages.2")
 _DENSENET = _means(*(f"features.transition{depth}" for depth in (1, 2, 3)))
@@ -57,17 +55,17 @@ _INCEPTION = {
 _INVERTED = {"blocks.0": MEAN} | {f"blocks.{stage}": TEXTURE for stage in range(1, 5)}
 _INVERTED |= _means("blocks.5")
 # The last block ends inside a bottleneck, where its channels are widest.
-_MOBILE = {"blocks.0": NONE, "blocks.1": NONE, "blocks.2": TEXTURE, "blocks.3.0": MEAN}
+_MOBILE = {"blocks.0": NONE, "blocks.1": NONE, "blocks.2": SPREAD, "blocks.3.0": MEAN}
 _MOBILE |= {"blocks.3.3": NONE, "blocks.4": NONE, "blocks.5.0.bn2": MEAN}
 _VIT = {f"blocks.{depth}": MEAN if depth in (5, 8, 11) else NONE for depth in range(12)}
 _DINO = {name: TOKENS if pooling else NONE for name, pooling in _VIT.items()}
 
 BACKBONES = {
-    "mobilenetv3-large": Backbone("mobilenetv3_large_100.ra_in1k", 224, 832, _MOBILE),
+    "mobilenetv3-large": Backbone("mobilenetv3_large_100.ra_in1k", 224, 792, _MOBILE),
     "dinov2-small": Backbone(
         "vit_small_patch14_dinov2.lvd142m", 224, 2304, _DINO, {"img_size": 224}
     ),
-    "xception": Backbone("legacy_xception.tf_in1k", 299, 1840, _xception()),
+    "xception": Backbone("legacy_xception.tf_in1k", 299, 1840, _XCEPTION),
     "vgg16": Backbone("vgg16.tv_in1k", 224, 1408, _vgg(3, 8, 15, 22, 29)),
     "vgg19": Backbone("vgg19.tv_in1k", 224, 1408, _vgg(3, 8, 17, 26, 35)),
     "inception-v3": Backbone("inception_v3.tv_in1k", 299, 1248, _INCEPTION),
@@ -121,6 +119,8 @@ def _from_timm(name: str) -> Backbone:
         model: Any = timm.create_model(name)
     if not hasattr(model, "forward_intermediates"):
         raise SecureFLError(f"timm gives no inner features of '{name}': choose another backbone.")
+    if sum(parameter.numel() for parameter in model.parameters()) > MAX_PARAMETERS:
+        raise SecureFLError(f"'{name}' is too large for a model file: choose a smaller backbone.")
     widths = getattr(model.feature_info, "info", model.feature_info)
     last = len(widths) - 1
     # A pyramid's last level knows ImageNet's classes and little of leaves.

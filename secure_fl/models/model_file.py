@@ -63,7 +63,7 @@ def decode(data: bytes) -> Model:
     try:
         tensors = safetensors.numpy.load(data)
         card = Card.from_bytes(tensors.pop("card").tobytes())
-    except (SafetensorError, KeyError, ValueError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise FormatError("This is not a secure-fl model, or it is cut short.") from error
     if card.features != FEATURES_VERSION:
         raise FormatError("Another version of secure-fl made this model: train it again.")

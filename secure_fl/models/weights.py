@@ -21,7 +21,7 @@ def find_weights(name: str, source: str) -> Path:
         return _download(name, source)
     place = Path(local)
     files = [place / (stem + suffix) for stem in (name, source) for suffix in SUFFIXES]
-    for file in (place, *files):
+    for file in (place, *files, place / HUB_FILE):
         if file.is_file():
             return file
     raise WeightsError(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from secure_fl.aggregation.fixed_point import Block, Layout, Tensors
-from secure_fl.errors import FormatError
+from secure_fl.errors import FormatError, SecureFLError
 from secure_fl.models.model import (
     Array,
     Model,
@@ -16,6 +16,7 @@ from secure_fl.models.model import (
     log_sum_exp,
     names_of,
 )
+from secure_fl.models.model_file import MAX_CLASSES
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress, silent
@@ -25,7 +26,6 @@ from secure_fl.training.settings import Settings
 
 # A photo adds 1 to at most one cell of each of these, and to nothing else.
 BLOCKS = ("confusion", "confidence", "distance", "symptoms", "rival")
-SENSITIVITY = math.sqrt(len(BLOCKS))
 
 CONFIDENCE = Scale(-1, 5, 24)  # asinh of the log-odds of the answer
 DISTANCE = Scale(-3, 5, 80)  # log of the guard's distance
@@ -44,6 +44,8 @@ class Holdout:
     @property
     def layout(self) -> Layout:
         classes = len(classes_of(self.settings.crops))
+        if classes > MAX_CLASSES:
+            raise SecureFLError(f"A model has at most {MAX_CLASSES} classes: merge some of these.")
         shapes = (
             (classes, classes),  # true × answered
             (2, CONFIDENCE.bins),  # wrong and right answers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secure_fl.aggregation.fixed_point import Block, Layout, Tensors
+from secure_fl.aggregation.fixed_point import Block, FixedPoint, Layout, Tensors
 from secure_fl.errors import SecureFLError
 from secure_fl.models.backbones import CLIP, describe
 from secure_fl.models.model import Array, Guard, Layer, Model, class_indices, crop_indices
@@ -14,10 +14,11 @@ from secure_fl.photos.photo import Photo
 from secure_fl.training.settings import Settings
 
 VIEWS = ("clean", "degraded")
-VIEW_WEIGHTS = np.array([0.7, 0.3])  # a photo weighs 1 in all
+VIEW_WEIGHTS = np.array([0.8, 0.2])  # a photo weighs 1 in all
 GRAM_STEP = 2.0**-16
 SUMS_STEP = 2.0**-24  # finer, because centring spreads this error over the whole Gram matrix
-STRENGTHS = 2.0 ** np.arange(-10, 6, 0.5)
+STRENGTHS = 2.0 ** np.arange(-6.5, 6, 0.5)
+MARGIN = 16  # of the ridge strength over the rounding noise
 OVERFIT = 2.0  # about how much too sure the training photos make the logits
 GUARD_RANK = 128
 GUARD_CUT = 1.5  # until a holdout says better
@@ -62,8 +63,7 @@ def fit(settings: Settings, total: Tensors) -> Model:
     crops, known = len(settings.crops), total["counts"] > 0
     if not known.any():
         raise SecureFLError("No member had photos to train on: add photos and start again.")
-    # The spectral norm of the members' rounding errors, with a margin.
-    floor = 4 * 2 * GRAM_STEP * math.sqrt(width * settings.members / 12)
+    floor = _least_strength(settings)
     weight, bias = np.zeros((crops + len(owner), width)), np.zeros(crops + len(owner))
     guard = Guard(
         centre=np.zeros((crops, width)),
@@ -143,6 +143,15 @@ class Spectrum:
         """The share of the views' degrees of freedom that the fit leaves unused."""
         used = (self.values / (self.values + strength)).sum() + 1
         return float(max(1 - used / (len(VIEWS) * self.photos), 0.01))
+
+
+def _least_strength(settings: Settings) -> float:
+    """Well above the spectral norm of what rounding adds to a Gram matrix."""
+    gram = layout(settings)["gram0"]
+    if FixedPoint({"gram": gram}, settings.members).length >= 2 * gram.size:
+        return float(STRENGTHS[0])  # two lanes leave no rounding to speak of
+    width = describe(settings.backbone.name).width
+    return MARGIN * 2 * GRAM_STEP * math.sqrt(width * settings.members / 12)
 
 
 def _symmetric(upper: Array, width: int) -> Array:
