@@ -1,5 +1,6 @@
 """FedAvg and FedAvgM through the secure sum. Nobody learns what any one member weighs."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,8 +13,12 @@ REACH = 4.0  # how far a value may move in a round, in units of its tensor's siz
 
 
 def size_of(values: Array) -> float:
-    """The root mean square. Steps and updates are in this unit, which suits every backbone."""
-    return max(float(np.sqrt(np.square(values, dtype=np.float64).mean())), SMALLEST)
+    """The unit of a tensor's steps and updates, so that one learning rate suits every backbone.
+
+    It is the root mean square, as a power of two: members and coordinator then agree exactly.
+    """
+    square = max(float(np.square(values, dtype=np.float64).mean()), SMALLEST**2)
+    return math.ldexp(1, round(math.log2(square) / 2))
 
 
 def layout(shapes: Mapping[str, tuple[int, ...]], members: int, max_photos: int) -> Layout:

@@ -7,36 +7,55 @@ from itertools import chain
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from secure_fl.models.features import ahead, prepare, view_of
 from secure_fl.models.network import Network
 from secure_fl.photos.augment import augment
 from secure_fl.photos.photo import Photo
 from secure_fl.training.local import CLEAN, DEGRADED, Sample, turn
+from secure_fl.training.tuning import MAX_VIEWS
 
+MOST_WEIGHTS = 25_000_000  # that train unless the options say otherwise
+LOWEST_PACE = 0.25  # of the stem, beside 1 for the top block: shallow features also feed the guard
+CACHED_VIEWS = 8  # of each photo, unless the options say otherwise
 CACHE_BYTES = 2**29  # for what the frozen blocks gave
 PASS_BYTES = 2**29  # for what one forward pass keeps for the backward pass
 
 Frozen = tuple[Tensor, Tensor]  # the frozen blocks' output, and what they pooled
 
 
+def frozen_depth(network: Network, blocks: int | None) -> int:
+    """How many blocks stay as they are, below the `blocks` that train."""
+    if blocks is None:
+        weights = [sum(map(Tensor.numel, block.parameters())) for block in network.blocks]
+        blocks = max(int((np.cumsum(weights[::-1]) <= MOST_WEIGHTS).sum()), 1)
+    return max(len(network.blocks) - blocks, 0)
+
+
+def paces(network: Network, depth: int) -> dict[str, float]:
+    """For each tensor that trains, its share of the learning rate."""
+    shares = np.geomspace(1, LOWEST_PACE, len(network.blocks))[::-1]
+    return {
+        name: float(shares[index])
+        for index in range(depth, len(network.blocks))
+        for name, _ in network.blocks[index].named_parameters(f"blocks.{index}")
+    }
+
+
 class TunedBackbone:
     """The network stays in eval mode, so BatchNorm's statistics never learn or leave anything."""
 
-    def __init__(
-        self, network: Network, blocks: int | None, views: int | None, epochs: int
-    ) -> None:
-        self.network, self._views = network, views
-        self._repeats = views is not None and views < epochs
-        self._depth = max(len(network.blocks) - blocks, 0) if blocks else 0
-        network.requires_grad_(False)
-        network.blocks[self._depth :].requires_grad_(True)
-        self.tensors: dict[str, nn.Parameter] = {
-            name: tensor for name, tensor in network.named_parameters() if tensor.requires_grad
+    def __init__(self, network: Network, depth: int, views: int | None, epochs: int) -> None:
+        self.network, self._depth = network.requires_grad_(False), depth
+        self.tensors: dict[str, Tensor] = {
+            name: network.get_parameter(name).requires_grad_() for name in paces(network, depth)
         }
+        # Views that come round again spare the frozen blocks; with none, there is nothing to spare.
+        self._views = views or (CACHED_VIEWS if depth else MAX_VIEWS)
+        self._repeats = self._views < epochs
         self._cache: dict[tuple[bytes, int], Frozen] = {}
-        self._room = CACHE_BYTES if self._depth else 0
+        self._room = CACHE_BYTES if depth else 0
 
     @cached_property
     def at_once(self) -> int:
@@ -54,7 +73,7 @@ class TunedBackbone:
         return max(PASS_BYTES // sum(kept[place] for place in kept.keys() - weights), 1)
 
     def view(self, photo: Photo, epoch: int) -> int:
-        return turn(photo, epoch, self._views) if self._views else DEGRADED + 1 + epoch
+        return turn(photo, epoch, self._views)
 
     def features(self, pieces: Sequence[Sequence[Sample]]) -> Iterator[Tensor]:
         rendered = ahead(self._render, chain.from_iterable(pieces))
@@ -90,7 +109,7 @@ class TunedBackbone:
     def _lower(self, images: Sequence[Image.Image]) -> list[Frozen]:
         if not images:
             return []
-        batch = torch.from_numpy(np.stack(images)).to(self.network.centre.device)
+        batch = torch.from_numpy(np.stack(images)).to(self.network.centre.device, non_blocking=True)
         activations, pooled = self.network.lower(batch.permute(0, 3, 1, 2), self._depth)
         return list(zip(activations, pooled, strict=True))
 

@@ -1,15 +1,13 @@
 """The head and fine-tune recipes: rounds of local training, starting from the closed form."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from secure_fl.aggregation.fixed_point import Tensors
 from secure_fl.models.features import Features
-from secure_fl.models.model import Layer, Model
+from secure_fl.models.model import Guard, Layer, Model, crop_indices
 from secure_fl.progress import Progress, silent
 from secure_fl.training import averaging, head, ridge, scoring
 from secure_fl.training.closed_form import ClosedForm
@@ -18,14 +16,8 @@ from secure_fl.training.learner import Learner
 from secure_fl.training.recipe import Holdings, Recipe, Step
 from secure_fl.training.report import Report
 from secure_fl.training.settings import Settings
-
-
-class Defaults(NamedTuple):
-    rounds: int
-    learning_rate: float
-
-
-DEFAULTS = {"head": Defaults(20, 0.01), "fine-tune": Defaults(12, 0.001)}
+from secure_fl.training.standings import Standings
+from secure_fl.training.tuning import ROUNDS
 
 
 def gradient_recipe(settings: Settings, progress: Progress = silent) -> Recipe:
@@ -33,23 +25,22 @@ def gradient_recipe(settings: Settings, progress: Progress = silent) -> Recipe:
 
 
 class Gradient(Recipe):
-    """Step 0 and the last step are the closed form's own, and "model" is the best round so far.
+    """The first and last steps are the closed form's own, and its "model" is the best so far.
 
-    Step r scores the model of r − 1 rounds and trains round r.
+    Step r scores the model of r − 1 rounds and trains round r. While rounds go on, the state has
+    the groups "now" (the tensors that train), "velocity" and "fixed" (the rest of the broadcast).
     """
 
     def __init__(self, settings: Settings, progress: Progress = silent) -> None:
         super().__init__(settings, progress)
-        self._closed, defaults = ClosedForm(settings, progress), DEFAULTS[settings.recipe]
-        self._rounds = settings.tuning.rounds or defaults.rounds
-        self._rate = settings.tuning.learning_rate or defaults.learning_rate
-        self._scoring, self._guarding = self._rounds + 1, self._rounds + 2
-        self._last = self._guarding + (settings.recipe == "fine-tune")
+        self._closed = ClosedForm(settings, progress)
+        self._rounds = settings.tuning.rounds or ROUNDS
+        self._scoring, self._refitting = self._rounds + 1, self._rounds + 2
+        self._last = self._refitting + (settings.recipe == "fine-tune")  # a head needs no refit
 
     @cached_property
     def _learner(self) -> Learner:
-        epochs = self._rounds * self.settings.tuning.local_epochs
-        return Learner(self.settings, epochs, self.progress)
+        return Learner(self.settings, self._rounds, self.progress)
 
     @cached_property
     def steps(self) -> Sequence[Step]:
@@ -62,7 +53,7 @@ class Gradient(Recipe):
             for number in range(1, self._rounds + 1)
         ]
         steps.append(Step("Scoring the last round", scores, trains=False, tests=True))
-        if self._last != self._guarding:
+        if self._last != self._refitting:
             steps.append(Step("Summing the tuned features", first.layout))
         return (first, *steps, last)
 
@@ -72,56 +63,58 @@ class Gradient(Recipe):
     def broadcast(self, step: int, state: Tensors) -> Tensors:
         if step in (0, self._last):
             return self._closed.broadcast(min(step, 1), state)
-        if step == self._guarding:
+        if step == self._refitting:
             return {"model": state["model"]}
-        return _part(state, "now") | _part(state, "fixed")
+        return _group(state, "now") | _group(state, "fixed")
 
     def contribute(self, step: int, broadcast: Tensors, photos: Holdings) -> Tensors:
         if step in (0, self._last):
             return self._closed.contribute(min(step, 1), broadcast, photos)
-        if step == self._guarding:
+        if step == self._refitting:
             model = received(broadcast, "model", self.settings.backbone)
             features = Features.for_model(model, self.progress)
             return ridge.statistics(self.settings, features.chunks(photos.training, ridge.VIEWS))
-        scores = self._learner.score(broadcast, photos.holdout)
-        if step == self._scoring:
-            return scores
-        rate = self._rate * (1 + math.cos(math.pi * (step - 1) / self._rounds)) / 2
-        return scores | self._learner.train(broadcast, photos.training, step - 1, rate)
+        return self._learner.contribute(broadcast, photos, step - 1)
 
     def finish(self, step: int, state: Tensors, total: Tensors) -> Tensors:
         if step == 0:
             return self._begin(self._closed.finish(0, state, total), total)
         if step == self._last:
             return self._closed.finish(1, state, total)
-        if step == self._guarding:
-            guard = ridge.fit(self.settings, total).guard
-            return state | _stored(self._best(state).replace(guard=guard))
-        state = self._judge(step - 1, state, total)
-        if step == self._scoring or self._is_stalled(state):
-            return {k: v for k, v in state.items() if not k.startswith(("now/", "velocity/"))}
-        tuning = self.settings.tuning
+        if step == self._refitting:
+            return state | _stored(self._refit(self._best(state), total))
+        tuning, standings = self.settings.tuning, _standings(state).after(total)
+        state = state | _named("standings", standings._asdict())
+        if 0 < standings.done == standings.best:
+            state |= _stored(self._model_now(state, standings.done))
+        if step == self._scoring or standings.is_stalled(tuning.patience):
+            training = ("now/", "velocity/", "fixed/")
+            return {name: values for name, values in state.items() if not name.startswith(training)}
         momentum = tuning.momentum if tuning.strategy == "fedavgm" else 0
         now, velocity = averaging.advance(
-            _part(state, "now"), _part(state, "velocity"), total, momentum
+            _group(state, "now"), _group(state, "velocity"), total, momentum
         )
         shortened = {"shortened": state["shortened"] + total["shortened"]}
         return state | _named("now", now) | _named("velocity", velocity) | shortened
 
     def following(self, step: int, state: Tensors) -> int | None:
-        if 0 < step <= self._scoring and not _part(state, "now"):
-            return self._guarding if _best_round(state) else self._last
+        if 0 < step <= self._scoring and not _group(state, "now"):
+            return self._refitting if _standings(state).best else self._last
         return super().following(step, state)
 
     def report(self, state: Tensors) -> Report:
         report = self._closed.report(state)
-        if "standings" not in state:
+        if not _group(state, "standings"):
             return report
-        rounds = [
-            scoring.metrics_of(self.settings.crops, answers, loss)
-            for answers, loss in zip(state["round_answers"], state["round_losses"], strict=True)
-        ]
-        return report.replace(rounds=tuple(rounds), notes=(*report.notes, *self._notes(state)))
+        standings, notes = _standings(state), list(report.notes)
+        if shortened := int(state["shortened"]):
+            notes.append(
+                f"{shortened} of the members' updates went too far and were shortened: "
+                "lower the learning rate."
+            )
+        if not _group(state, "now"):
+            notes += standings.verdict(self._rounds)
+        return report.replace(rounds=standings.metrics(self.settings.crops), notes=tuple(notes))
 
     def model(self, state: Tensors) -> bytes:
         return self._closed.model(state)
@@ -130,77 +123,54 @@ class Gradient(Recipe):
         return Model.from_bytes(self.model(state))
 
     def _begin(self, state: Tensors, total: Tensors) -> Tensors:
-        model, counts = self._best(state), total["counts"]
-        sums = np.concatenate([total[f"sums{crop}"] for crop in range(len(model.crops))])
-        sharpness = head.sharpness(model, sums / counts.clip(min=1)[:, None])
+        model, counts = self._best(state), total["counts"].astype(np.float32)
+        linear = head.softened(model, total, head.FIRST_MARGIN)
+        now = head.first_head(self.settings.tuning.head, linear, self.settings.seed)
         ((weight, bias),) = model.head
-        soft = Layer(weight / sharpness[:, None], bias / sharpness)
-        now = head.first_head(self.settings.tuning.head, soft, self.settings.seed)
-        fixed = {
-            "counts": counts.astype(np.float32),
-            "sharpness": sharpness,
-            "first_weight": weight,
-            "first_bias": bias,
-        }
-        history = {
-            "round_answers": np.zeros((0, len(counts), len(counts))),
-            "round_losses": np.zeros(0),
-            "standings": np.zeros(0),
-            "shortened": np.zeros(()),
-        }
         return (
             state
-            | history
-            | _named("fixed", fixed)
             | _named("now", now | self._learner.pretrained())
+            | _named("fixed", {"counts": counts, "first_weight": weight, "first_bias": bias})
+            | _named("standings", Standings.empty(len(counts))._asdict())
+            | {"shortened": np.zeros(())}
         )
 
-    def _judge(self, done: int, state: Tensors, total: Tensors) -> Tensors:
-        """Record how the model of `done` rounds did, and keep it if it is the best."""
-        state = state | {
-            "round_answers": np.concatenate([state["round_answers"], [total["answers"]]]),
-            "round_losses": np.append(state["round_losses"], scoring.loss_of(total)),
-            "standings": np.append(state["standings"], scoring.standing(total) if done else 1),
-        }
-        if not 0 < done == _best_round(state):
-            return state
-        now, sharpness, best = _part(state, "now"), state["fixed/sharpness"], self._best(state)
-        *lower, (weight, bias) = head.layers_of(now)
-        layers = [*lower, (weight * sharpness[:, None], bias * sharpness)]
-        model = best.replace(
-            head=tuple(Layer(*layer) for layer in layers),
-            tuned={
-                name: values for name, values in now.items() if not name.startswith(head.PREFIX)
-            },
-            recipe=self.settings.recipe,
-            lineage=(*best.lineage[:2], f"{self.settings.recipe}, round {done}"),
+    def _model_now(self, state: Tensors, done: int) -> Model:
+        now, best, recipe = _group(state, "now"), self._best(state), self.settings.recipe
+        earlier = best.lineage[:-1] if best.recipe == recipe else best.lineage
+        return best.replace(
+            head=tuple(Layer(*layer) for layer in head.layers_of(now)),
+            temperature=head.TEMPERATURE,
+            tuned={k: values for k, values in now.items() if not k.startswith(head.PREFIX)},
+            recipe=recipe,
+            lineage=(*earlier, f"{recipe}, round {done}"),
         )
-        return state | _stored(model)
 
-    def _is_stalled(self, state: Tensors) -> bool:
-        return 0 < self.settings.tuning.patience < len(state["standings"]) - _best_round(state)
+    def _refit(self, model: Model, total: Tensors) -> Model:
+        """Give the tuned features a guard, and average a plain head with their closed form.
 
-    def _notes(self, state: Tensors) -> list[str]:
-        notes = []
-        if shortened := int(state["shortened"]):
-            notes.append(
-                f"{shortened} of the members' updates went too far and were shortened: "
-                "lower the learning rate."
-            )
-        if not _part(state, "now"):
-            done, best = len(state["standings"]) - 1, _best_round(state)
-            if done < self._rounds:
-                notes.append(f"Training stopped after round {done}, as the holdout showed no gain.")
-            notes.append(
-                f"The model is that of round {best}, the best on the holdout."
-                if best
-                else "No round beat the closed form on the holdout, so the model is the closed form."
-            )
-        return notes
+        That one has seen all members' photos at once, and as they are, without augmentation.
+        """
+        tuning, fitted = self.settings.tuning, ridge.fit(self.settings, total)
+        guard = _guard_where_known(fitted, model)
+        plain = tuning.head == "linear" and tuning.class_weights == "none"
+        if plain and (fitted.known == model.known).all():
+            pairs = zip(model.head[0], head.softened(fitted, total, head.LAST_MARGIN), strict=True)
+            model = model.replace(head=(Layer(*((trained + own) / 2 for trained, own in pairs)),))
+        return model.replace(guard=guard)
 
 
-def _best_round(state: Tensors) -> int:
-    return int(state["standings"].argmin())
+def _guard_where_known(fitted: Model, model: Model) -> Guard:
+    """A crop whose holders were away for the refit keeps the guard that it had."""
+    guard, owner = Guard(*(part.copy() for part in model.guard)), crop_indices(model.crops)
+    present = np.unique(owner[fitted.known])
+    for old, new in zip(guard, fitted.guard, strict=True):
+        old[present] = new[present]
+    return guard
+
+
+def _standings(state: Tensors) -> Standings:
+    return Standings(**_group(state, "standings"))
 
 
 def _stored(model: Model) -> Tensors:
@@ -211,6 +181,6 @@ def _named(group: str, tensors: Tensors) -> Tensors:
     return {f"{group}/{name}": values for name, values in tensors.items()}
 
 
-def _part(state: Tensors, group: str) -> Tensors:
+def _group(state: Tensors, group: str) -> Tensors:
     prefix = f"{group}/"
-    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+    return {k.removeprefix(prefix): values for k, values in state.items() if k.startswith(prefix)}

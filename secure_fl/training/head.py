@@ -18,9 +18,10 @@ T = TypeVar("T")
 
 PREFIX = "head."
 HIDDEN = 128  # units in each hidden layer, besides those that carry the closed form
-MARGIN = 4.0  # in logits, between a typical photo's class and the next, when training starts
+FIRST_MARGIN = 1.5  # in logits, between a typical photo's class and the next
 SMOOTHING = 0.1  # of the labels, so that photos already right still pull towards a set margin
-TILT = 1.0
+LAST_MARGIN = 3.3  # about where that smoothing leads
+TEMPERATURE = 0.5  # about what undoes it; the holdout calibrates from here
 
 
 def shapes(kind: HeadKind, inputs: int, outputs: int) -> dict[str, tuple[int, ...]]:
@@ -36,28 +37,30 @@ def layers_of(tensors: Mapping[str, T]) -> list[tuple[T, T]]:
     return [(tensors[f"{PREFIX}{i}.weight"], tensors[f"{PREFIX}{i}.bias"]) for i in range(count)]
 
 
-def sharpness(model: Model, means: Array) -> Array:
-    """For each output of the closed form, how many times larger its logits are than suits training.
+def softened(model: Model, total: Tensors, margin: float) -> Layer:
+    """The closed form's head, with each of its classifiers scaled down to this margin.
 
-    Softmax gives no gradient on photos that it is sure of, and the closed form is sure of most.
-    `means` holds each class's mean features.
+    Its own logits are so sharp that small steps in the backbone would throw them about.
+    `total` is the sum that it was fitted to.
     """
     ((weight, bias),), owner, crops = model.head, crop_indices(model.crops), len(model.crops)
-    logits, owners = means[model.known] @ weight.T + bias, owner[model.known]
+    sums = np.concatenate([total[f"sums{crop}"] for crop in range(crops)])[model.known]
+    logits = sums / total["counts"][model.known, None] @ weight.T + bias  # of each class's mean
+    owners = owner[model.known]
 
-    def factor(scores: Array, truths: Array) -> float:
+    def divisor(scores: Array, truths: Array) -> float:
         if scores.shape[1] < 2:
             return 1.0
         right = np.eye(scores.shape[1], dtype=bool)[truths]
         margins = scores[right] - np.where(right, -np.inf, scores).max(axis=1)
-        return max(float(np.median(margins)) / MARGIN, 1.0)
+        return max(float(np.median(margins)) / margin, 1.0)
 
     present, truths = np.unique(owners, return_inverse=True)
-    factors = np.full(len(weight), factor(logits[:, present], truths), np.float32)
+    divisors = np.full(len(weight), divisor(logits[:, present], truths))
     for crop in present:
         own = crops + np.flatnonzero(model.known & (owner == crop))
-        factors[own] = factor(logits[owners == crop][:, own], np.arange(len(own)))
-    return factors
+        divisors[own] = divisor(logits[owners == crop][:, own], np.arange(len(own)))
+    return Layer(weight / divisors[:, None], bias / divisors)
 
 
 def first_head(kind: HeadKind, linear: Layer, seed: int) -> Tensors:
@@ -81,8 +84,8 @@ def first_head(kind: HeadKind, linear: Layer, seed: int) -> Tensors:
     return head
 
 
-def logits_of(tensors: Mapping[str, Tensor], features: Tensor) -> Tensor:
-    for depth, (weight, bias) in enumerate(layers_of(tensors)):
+def logits_of(layers: Sequence[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
+    for depth, (weight, bias) in enumerate(layers):
         features = functional.linear(features.relu() if depth else features, weight, bias)
     return features
 
@@ -101,7 +104,7 @@ class Hierarchy:
     """The crops and classes that a run has photos of. `counts` are of all members, by class."""
 
     def __init__(self, crops: Sequence[Crop], counts: Tensor) -> None:
-        self.counts, self.known = counts, counts > 0
+        self.crops, self.counts, self.known = crops, counts, counts > 0
         self.owner = torch.tensor(crop_indices(crops), device=counts.device)
         self.within = functional.one_hot(self.owner, len(crops)).T.bool() & self.known
 
@@ -127,7 +130,7 @@ class Hierarchy:
         """
         counts = torch.stack([truths.bincount(minlength=len(self.counts)), self.counts])
         own, everyone = torch.cat([counts @ self.within.T.float(), counts], 1).log1p()
-        return TILT * (own - everyone)
+        return own - everyone
 
     def losses(self, logits: Tensor, truths: Tensor, tilt: Tensor) -> Tensor:
         """For each photo, the cross-entropy of its crop plus that of its class within the crop."""

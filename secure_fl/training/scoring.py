@@ -1,23 +1,22 @@
 """How a round's starting model does on the holdout, counted within that round's own sum."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from secure_fl.aggregation.fixed_point import Block, Layout, Tensors
-from secure_fl.models.model import class_indices, classes_of, names_of
-from secure_fl.photos.photo import Crop, Photo
-from secure_fl.training.head import Hierarchy
+from secure_fl.aggregation.fixed_point import Block, Layout
+from secure_fl.models.model import Array, class_indices, classes_of
+from secure_fl.photos.photo import Photo
+from secure_fl.training.head import Hierarchy, logits_of
 from secure_fl.training.local import CLEAN, DEGRADED, Body, Sample, cut
-from secure_fl.training.report import Metrics
 from secure_fl.training.settings import Settings
 
 # A model's loss is taken at the temperature that suits it best, since calibration comes later.
-TEMPERATURES = 2.0 ** np.arange(-2, 7.5, 0.5)
+TEMPERATURES = 2.0 ** np.arange(-4, 4.5, 0.5)
 WORST = 5.0  # the most that one photo loses, so that a wrong label can't choose the round
-DOUBT = 1.0  # added to both losses of a comparison, so that two tiny ones count as equal
+AT_ONCE = 16
 
 
 def layout(settings: Settings) -> Layout:
@@ -29,39 +28,24 @@ def layout(settings: Settings) -> Layout:
 
 @torch.no_grad()
 def score(
-    crops: Sequence[Crop],
     photos: Sequence[Photo],
     body: Body,
-    logits_of: Callable[[Tensor], Tensor],
+    layers: Sequence[tuple[Tensor, Tensor]],
     hierarchy: Hierarchy,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The confusion matrix of the clean views, and the losses of both."""
-    classes, device = len(hierarchy.counts), hierarchy.counts.device
+) -> tuple[Array, Array]:
+    """The confusion matrix of the clean views, and the losses of the clean and the degraded."""
+    classes = len(hierarchy.counts)
     answers, losses = np.zeros((classes, classes)), np.zeros((2, len(TEMPERATURES)))
-    runs = cut(photos, min(body.at_once, 16))
+    heats = hierarchy.counts.new_tensor([1, *TEMPERATURES])[:, None, None]
+    runs = cut(photos, min(body.at_once, AT_ONCE))
     for view in (CLEAN, DEGRADED):
         pieces = [[Sample(photo, view) for photo in run] for run in runs]
         for run, features in zip(runs, body.features(pieces), strict=True):
-            logits, truths = logits_of(features).double(), class_indices(crops, run)
-            heated = logits / torch.tensor(TEMPERATURES, device=device)[:, None, None]
-            chances = hierarchy.log_chances(heated).cpu().numpy()[:, range(len(run)), truths]
-            losses[view] += np.nan_to_num(-chances, nan=WORST).clip(0, WORST).sum(axis=1)
+            truths = class_indices(hierarchy.crops, run)
+            chances = hierarchy.log_chances(logits_of(layers, features) / heats).cpu().numpy()
+            # Crafted weights can give NaN, and an error would tell their maker about the photo.
+            lost = np.nan_to_num(-chances[1:, range(len(run)), truths], nan=WORST)
+            losses[view] += lost.clip(0, WORST).sum(axis=1)
             if view == CLEAN:
-                np.add.at(
-                    answers, (truths, hierarchy.log_chances(logits).argmax(1).cpu().numpy()), 1
-                )
+                np.add.at(answers, (truths, chances[0].argmax(axis=1)), 1)
     return answers, losses
-
-
-def standing(total: Tensors) -> float:
-    """The loss as a share of the closed form's on the same photos, whichever members came."""
-    now, first = (total[name].sum(axis=0).min() + DOUBT for name in ("losses", "first_losses"))
-    return float(now / first)
-
-
-def loss_of(total: Tensors) -> float:
-    return float(total["losses"][CLEAN].min() / max(total["answers"].sum(), 1))
-
-
-def metrics_of(crops: Sequence[Crop], answers: np.ndarray, loss: float) -> Metrics:
-    return Metrics(classes=names_of(crops), confusion=answers.tolist(), loss=loss)
