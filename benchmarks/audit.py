@@ -27,7 +27,6 @@ from secure_fl.photos.photo import Photo
 from secure_fl.photos.scan import scan
 from secure_fl.photos.split import deal, in_holdout
 from secure_fl.privacy.accounting import DEFAULT_DELTA, cost_of
-from secure_fl.training.private.stage import SILENCE
 from secure_fl.training.recipe import Holdings, Recipe
 from secure_fl.training.recipes import build
 
@@ -91,12 +90,13 @@ class Witness:
         return self._flat(step, term)
 
     def _flat(self, step: int, tensors: Tensors) -> Array:
-        """In units of the noise, which in an exact sum is only rounding."""
-        layout = self._recipe.steps[step].layout
+        """In units of the noise that was really added. An exact sum has only its rounding."""
+        layout, silence = self._recipe.steps[step].layout, self._totals[step].get("silence")
+        excess = 0 if silence is None else silence.std() / layout["silence"].noise
         parts = [
-            tensors[name].ravel() / (block.noise or 1e-4)
+            tensors[name].ravel() / max(excess * block.noise, 1e-3)
             for name, block in layout.items()
-            if block.size <= LARGEST and name not in SILENCE
+            if block.size <= LARGEST and name != "silence"
         ]
         return np.concatenate([[], *parts])
 

@@ -108,7 +108,7 @@ class Adjustable:
 
     def features(self, images: Sequence[Image.Image]) -> Tensor:
         """Of up to `BATCH` images, filled up to it: kernels round differently at other sizes."""
-        batch = torch.from_numpy(np.stack((list(images) * BATCH)[:BATCH]))
+        batch = torch.from_numpy(np.array((list(images) * BATCH)[:BATCH]))
         features: Tensor = self.network(batch.to(self.network.centre.device).permute(0, 3, 1, 2))
         return features
 
@@ -117,7 +117,7 @@ class Adjustable:
         with warnings.catch_warnings():  # torch remarks that the lowest layer's input needs none
             warnings.filterwarnings("ignore", "Full backward hook")
             features.backward(torch.tensor(pulls).to(features))
-        samples = [parameter.grad_sample for parameter in self._parameters]  # type: ignore[attr-defined]
+        samples = [parameter.grad_sample for parameter in self._parameters]
         self._watched.zero_grad(set_to_none=True)
         return torch.cat(samples, dim=1).cpu().numpy().astype(np.float64)
 

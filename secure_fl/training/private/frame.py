@@ -75,9 +75,14 @@ def first_frames(context: Context) -> Tensors:
     }
 
 
+def count_noise(state: Tensors) -> float:
+    """The standard deviation of each crop's count of photos."""
+    return 1 / math.sqrt(state["precision"])
+
+
 def photos_of(state: Tensors) -> Array:
     """Each crop's photos, as a number that is safe to divide by."""
-    photos: Array = state["photos"].clip(min=max(state["precision"] ** -0.5, 1))
+    photos: Array = state["photos"].clip(min=max(count_noise(state), 1))
     return photos
 
 
@@ -143,7 +148,7 @@ class Whitening(Stage):
             variances, directions = _spikes(gram, math.sqrt(width / 2) * noise["gram"] / photos)
             kept = 1 / (1 + variances / LEVEL)
             basis[crop, : len(kept)] = directions * np.sqrt(1 - np.sqrt(kept))[:, None]
-            scale[crop] /= math.sqrt(max(1 - variances @ (1 - kept), 0.1))
+            scale[crop] /= math.sqrt(max(1 - float(variances @ (1 - kept)), 0.1))
         return {"basis": basis[:, basis.any(axis=(0, 2))], "scale": scale.clip(max=MAX_SCALE)}
 
     def _triangle(self) -> tuple[tuple[Array, Array], Array]:

@@ -1,20 +1,17 @@
 """Which noised sums make each recipe, and how they share the budget."""
 
-import logging
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from secure_fl.aggregation.fixed_point import Tensors
-from secure_fl.models.backbones import describe
 from secure_fl.models.model import Model
-from secure_fl.photos.photo import Photo, PhotoError
 from secure_fl.privacy.accounting import cost_of
 from secure_fl.progress import Progress
 from secure_fl.training.private.classifier import ClassMeans, Descent
 from secure_fl.training.private.familiarity import Familiarity
-from secure_fl.training.private.frame import Centring, Whitening, first_frames
+from secure_fl.training.private.frame import Centring, Whitening, count_noise, first_frames
 from secure_fl.training.private.scoring import EVIDENCE, Scoring, require_private
 from secure_fl.training.private.stage import Context, Stage
 from secure_fl.training.recipe import Holdings, Recipe, Step
@@ -26,8 +23,6 @@ CENTRING = (0.045, 0.065)
 FAMILIARITY = 0.02
 TUNING = 0.5  # of the classifier's share, under fine-tune
 TUNING_ROUNDS = 10
-
-log = logging.getLogger(__name__)
 
 
 def whitening_share(epsilon: float) -> float:
@@ -89,11 +84,8 @@ class PrivateRecipe(Recipe):
     def contribute(self, step: int, broadcast: Tensors, photos: Holdings) -> Tensors:
         stage = self._stages[step]
         used = photos.holdout if stage.on_holdout else photos.training
-        used = list({photo.digest: photo for photo in used}.values())  # the ledger charged one
-        try:
-            return stage.contribute(broadcast, used)
-        except PhotoError:  # a refusal would tell the coordinator that this photo is there
-            return stage.contribute(broadcast, [photo for photo in used if self._readable(photo)])
+        once = {photo.digest: photo for photo in used}  # the ledger charges copies as one
+        return stage.contribute(broadcast, list(once.values()))
 
     def finish(self, step: int, state: Tensors, total: Tensors) -> Tensors:
         state = self._stages[step].finish(state, total)
@@ -123,17 +115,6 @@ class PrivateRecipe(Recipe):
             for crop in self.settings.crops
             if crop.name not in known
         ]
-        if state["photos"].max() < 2 * EVIDENCE * state["precision"] ** -0.5:
+        if state["photos"].max() < 2 * EVIDENCE * count_noise(state):
             notes.append("Noise drowns so few photos: add more, or raise ε, for a usable model.")
         return notes
-
-    def _readable(self, photo: Photo) -> bool:
-        from secure_fl.models.features import prepare
-
-        try:
-            for backbone in filter(None, (self.settings.backbone, self.settings.rival)):
-                prepare(photo, describe(backbone.name).size)
-        except PhotoError as error:
-            log.warning("%s It sits out.", error)
-            return False
-        return True

@@ -11,6 +11,7 @@ from secure_fl.photos.photo import Photo
 from secure_fl.training.holdout import Holdout
 from secure_fl.training.private.classifier import head_of
 from secure_fl.training.private.familiarity import guard_of
+from secure_fl.training.private.frame import count_noise
 from secure_fl.training.private.stage import Context, Noise, Part, Stage
 from secure_fl.training.report import Report
 
@@ -44,7 +45,7 @@ class Scoring(Stage):
 
     def prepare(self, state: Tensors) -> Tensors:
         settings, photos = self.context.settings, state["photos"]
-        present = (photos > EVIDENCE * state["precision"] ** -0.5) | (photos == photos.max())
+        present = (photos > EVIDENCE * count_noise(state)) | (photos == photos.max())
         recipe = f"{settings.recipe}, ε = {settings.epsilon:g}, δ = {settings.delta:g}"
         model = Model(
             backbone=settings.backbone,

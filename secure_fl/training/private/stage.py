@@ -1,5 +1,6 @@
 """One noised sum. Its noise and its cost are both worked out here, and nowhere else."""
 
+import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from secure_fl.aggregation.fixed_point import Block, Tensors
 from secure_fl.errors import FormatError
 from secure_fl.models.backbones import describe
 from secure_fl.models.model import Array, class_indices, crop_indices
-from secure_fl.photos.photo import Photo
+from secure_fl.photos.photo import Photo, PhotoError
 from secure_fl.progress import Progress
 from secure_fl.training.recipe import Step
 from secure_fl.training.ridge import VIEWS
@@ -127,7 +128,18 @@ class Stage(ABC):
 
     def contribute(self, broadcast: Tensors, photos: Sequence[Photo]) -> Tensors:
         sums = {name: np.zeros(block.shape) for name, block in self.step.layout.items()}
-        self.add(sums, broadcast, photos)
+        try:
+            self.add(sums, broadcast, photos)
+        except PhotoError as error:
+            # A refusal would tell the coordinator that the photo is there, so it sits out.
+            if len(photos) == 1:
+                logging.getLogger(__name__).warning("%s It sits out.", error)
+                return self.contribute(broadcast, [])
+            half = len(photos) // 2
+            one, other = (
+                self.contribute(broadcast, part) for part in (photos[:half], photos[half:])
+            )
+            return {name: one[name] + other[name] for name in sums}
         return sums
 
     def finish(self, state: Tensors, total: Tensors) -> Tensors:

@@ -97,6 +97,16 @@ def test_the_bound_is_reached(photos):
     assert check(recipe, 3, broadcast, photos) > 0.9999
 
 
+def test_the_bound_holds_when_the_backbone_sees_other_batches(photos, monkeypatch, tmp_path):
+    terms = []
+    for number, held in enumerate((photos, photos[1:])):
+        monkeypatch.setenv("SECURE_FL_CACHE", str(tmp_path / str(number)))
+        recipe = recipe_for(photos)
+        terms.append(recipe.contribute(0, recipe.start(None), Holdings(held, [])))
+    alone = recipe.contribute(0, recipe.start(None), Holdings(photos[:1], []))
+    assert terms[0]["offsets"] - terms[1]["offsets"] == pytest.approx(alone["offsets"], abs=1e-9)
+
+
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_features_that_are_not_numbers(run, photos, monkeypatch, tmp_path):
     recipe, broadcasts = run
