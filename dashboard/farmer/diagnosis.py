@@ -57,9 +57,9 @@ def diagnosis_page(farmer: Farmer, samples: list[Path]) -> None:
     plant: Plant = st.session_state.setdefault("plant", Plant())
     with st.container():
         plant.add(picker.arrived(MAX_PHOTOS - len(plant.shots)))
-        scroll_to_top((picker.uploader(), len(plant.shots)))
         if not plant.shots:
             _welcome()
+    scroll_to_top((picker.uploader(), len(plant.shots)))
     crop = _pick_crop(about)
     if plant.shots:
         with st.container(key="answer"):

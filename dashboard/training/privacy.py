@@ -34,7 +34,11 @@ def _view(operator: Operator, run: RunView) -> None:
 
 
 def _received(sample: Sample, run: RunView) -> None:
-    hidden = "32 bits of ciphertext" if run.order.aggregation == "encrypted" else "a masked number"
+    hidden = (
+        "32 bits of ciphertext or of its header"
+        if run.order.aggregation == "encrypted"
+        else "a masked number"
+    )
     section(
         "What each member sent",
         f"Step: {sample.title}. Each stripe is {hidden}, from the start of the message. "
@@ -56,7 +60,10 @@ def _opened(sample: Sample, run: RunView) -> None:
     if not sample.opened:
         section("What it could open")
         return show(
-            note("Nothing. It added the ciphertexts, and only a member has the key.", "good")
+            note(
+                "No sum: only the members have the key. They hand it the final model and its scores.",
+                "good",
+            )
         )
     noise = " It includes the privacy noise." if run.settings.epsilon else ""
     section("What it could open", f"The masks cancel only in the sum over all of them.{noise}")
