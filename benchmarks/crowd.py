@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from queue import Queue
 from typing import Any
 from unittest.mock import patch
 
@@ -14,12 +15,17 @@ from services.member.runner import Runner
 
 
 def in_turn(work: Callable[..., Any]) -> Callable[..., Any]:
-    """Members work one at a time, or their working memory would add up. They upload together."""
-    turn = threading.Lock()
+    """Members work one at a time, to spare memory. Then all reply at once: the worst case."""
+    turn, queue = threading.Lock(), Queue[None]()
 
     def waiting(*arguments: Any) -> Any:
-        with turn:
-            return work(*arguments)
+        queue.put(None)
+        try:
+            with turn:
+                return work(*arguments)
+        finally:
+            queue.task_done()
+            queue.join()
 
     return waiting
 

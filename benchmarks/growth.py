@@ -3,7 +3,9 @@
 import os
 import time
 import tracemalloc
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +29,7 @@ from secure_fl.training.recipe import Holdings, Recipe, Step
 from secure_fl.training.report import Report
 
 MEMBERS, VALUES, PHOTOS = 10, 250_000, 300  # the usual
+WEIGHED, TIMED = "0", "1"  # two members, because tracing memory is slow
 
 
 class Ones(Recipe):
@@ -62,33 +65,43 @@ class Cost(NamedTuple):
     member: float  # processor seconds
     coordinator: float
     member_memory: float  # the most bytes that one request took
+    member_traffic: int  # both ways, without the vector
 
 
-def one_sum(members: int, values: int) -> Cost:
-    """From the invitation to the opened sum."""
+class _Enough(Exception):
+    pass
+
+
+def one_sum(members: int, values: int, uploads: int | None = None) -> Cost:
+    """From the invitation to the opened sum, or only until so many have uploaded."""
     backbone = PinnedBackbone(name="none", weights="0" * 64)
     plan = Order().plan([Crop(name="", classes=("leaf",))], members, backbone)
     recipe = Ones(plan.settings)
     recipe.values = values
     photos = [Photo(Path(), digest(n), digest(n), "", "leaf") for n in range(20)]
-    handle, times, peaks = Member.handle, [], []
+    handle, peaks, traffic = Member.handle, [], Counter[str]()
+    times = defaultdict[str, float](float)
 
     def watched(member: Member, request: bytes) -> bytes:
-        if member.name == "0":  # tracing is slow, so this one is weighed and the others are timed
+        if member.name == WEIGHED:
             tracemalloc.start()
         start = time.process_time()
         reply = handle(member, request)
-        times.append((member.name, time.process_time() - start))
+        times[member.name] += time.process_time() - start
+        traffic[member.name] += len(request) + len(reply)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         return reply
 
-    with patch.object(Member, "handle", watched):
-        start = time.process_time()
-        simulate(plan, {str(number): photos for number in range(members)}, recipe=recipe)
-        total = time.process_time() - start
-    others = sum(seconds for name, seconds in times if name != "0") / (members - 1)
-    return Cost(others, total - sum(seconds for _, seconds in times), max(peaks))
+    def progress(task: str, done: int, _total: int) -> None:
+        if (task, done) == ("Members' uploads", uploads):
+            raise _Enough
+
+    start = time.process_time()
+    with patch.object(Member, "handle", watched), suppress(_Enough):
+        simulate(plan, {str(n): photos for n in range(members)}, progress=progress, recipe=recipe)
+    coordinator = time.process_time() - start - sum(times.values())
+    return Cost(times[TIMED], coordinator, max(peaks), traffic[TIMED] - 4 * values)
 
 
 def one_run(folder: Path) -> tuple[float, float]:
@@ -103,7 +116,7 @@ def one_run(folder: Path) -> tuple[float, float]:
 
 def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     """Each limit is the usual cost times the growth that the job itself needs."""
-    one_sum(3, 1)  # the first builds pydantic's validators
+    one_sum(MEMBERS, VALUES)  # the first pays for what is set up only once
     usual = one_sum(MEMBERS, VALUES)
     # The coordinator relays a share from every member to every member.
     for what, cost, relayed in (
@@ -115,6 +128,11 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
         yield Row(f"{what}: the coordinator's time", "ms", limit, 1e3 * cost.coordinator)
         limit = 10 * usual.member_memory / MB
         yield Row(f"{what}: a member's memory", "MB", limit, cost.member_memory / MB)
+    vast = one_sum(100 * MEMBERS, VALUES, uploads=2)
+    print(f"  1,000 members: {vast.member_traffic / MB:.2f} MB of keys and shares, to the upload")
+    yield Row(
+        "1,000 members: a member's time, to its upload", "ms", 1e5 * usual.member, 1e3 * vast.member
+    )
 
     corn = sorted(scan(photos / "corn/train").photos, key=lambda photo: photo.digest)
     runs = []

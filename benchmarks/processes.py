@@ -1,6 +1,7 @@
 """Child processes that end with their `with` block, and what they have used."""
 
 import os
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -69,6 +70,11 @@ def afresh(function: Callable[..., T], *arguments: Any) -> T:
 def free_port() -> int:
     with listen(LOOPBACK, 0) as listener:
         return int(listener.getsockname()[1])
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def wait_for(condition: Callable[[], T | None], pause: float = 0.1, limit: float = 1800) -> T:

@@ -1,6 +1,5 @@
 """Flower's own programs, on loopback and without TLS."""
 
-import socket
 import subprocess
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from benchmarks.processes import (
     SCRIPTS,
     environment,
     free_port,
+    listens,
     running,
     threads_for,
     wait_for,
@@ -69,7 +69,7 @@ def rounds(
             stack.enter_context(
                 running([*command, *options], log, FLWR_HOME=folder / name, OMP_NUM_THREADS=threads)
             )
-            wait_for(lambda: _listens(own_port), limit=300)
+            wait_for(lambda: listens(own_port), limit=300)
 
         start("link", "flower-superlink", port, "--disable-runtime-dependency-installation")
         proxy = stack.enter_context(proxy_to(port))
@@ -77,7 +77,7 @@ def rounds(
             link = f"--superlink={LOOPBACK}:{proxy.port}"
             settings = f"--node-config=photos='{each or ''}'"
             start(f"node-{number}", "flower-supernode", free_port(), link, settings)
-        order = [SCRIPTS / "flwr", "run", project, "peer"]
+        order = [str(SCRIPTS / "flwr"), "run", str(project), "peer"]
         subprocess.run(order, env=environment(FLWR_HOME=folder), check=True, capture_output=True)
 
         elapsed, weights = 0.0, first
@@ -89,8 +89,3 @@ def rounds(
             elapsed += float(seconds)
             yield Round(elapsed, proxy.uploaded / len(photos), weights)
             result.unlink()
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
