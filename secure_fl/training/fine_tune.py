@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from secure_fl.models.features import ahead, prepare, view_of
-from secure_fl.models.network import Network
+from secure_fl.models.network import DEVICE, Network
 from secure_fl.photos.augment import augment
 from secure_fl.photos.photo import Photo
 from secure_fl.training.local import CLEAN, DEGRADED, Sample, turn
@@ -20,7 +20,7 @@ MOST_WEIGHTS = 25_000_000  # that train unless the options say otherwise
 LOWEST_PACE = 0.25  # of the stem, beside 1 for the top block: shallow features also feed the guard
 CACHED_VIEWS = 8  # of each photo, unless the options say otherwise
 CACHE_BYTES = 2**29  # for what the frozen blocks gave
-PASS_BYTES = 2**29  # for what one forward pass keeps for the backward pass
+PASS_BYTES = 2**31 if DEVICE.type == "cuda" else 2**28  # that a pass keeps for its gradients
 
 Frozen = tuple[Tensor, Tensor]  # the frozen blocks' output, and what they pooled
 
@@ -66,9 +66,10 @@ class TunedBackbone:
             kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
             return tensor.detach()
 
-        size = self.network.backbone.size
+        # The image asks for a gradient so that the frozen blocks, which need room too, count.
+        size, device = self.network.backbone.size, self.network.centre.device
         with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda same: same):
-            self._upper(self._lower([Image.new("RGB", (size, size))]))
+            self.network(torch.zeros(1, 3, size, size, device=device, requires_grad=True))
         weights = {tensor.untyped_storage().data_ptr() for tensor in self.network.parameters()}
         return max(PASS_BYTES // sum(kept[place] for place in kept.keys() - weights), 1)
 
