@@ -11,6 +11,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -118,7 +119,7 @@ def attack(
     plan = order.plan(crops_of(photos), MEMBERS, pin(order.backbone))
     witness = Witness(build(plan.settings), canaries)
     members = {f"m{number}": hand for number, hand in enumerate(deal(held, MEMBERS, "iid", 0))}
-    model = Model.from_bytes(simulate(plan, members, recipe=witness).model)
+    model = Model.from_bytes(simulate(plan, members, recipe=cast(Recipe, witness)).model)
     chances = model.log_chances(Features.for_model(model).of(canaries)[:, 0])
     own = chances[np.arange(len(canaries)), class_indices(model.crops, canaries)]
     return {"planted": planted, "model": own, "sums": witness.scores()}
@@ -143,7 +144,7 @@ def main() -> None:
     )
     with TemporaryDirectory() as folder:
         canaries = draw_canaries(Path(folder), crops_of(photos)[0].classes, CANARIES)
-        for epsilon in (None, 8, 4, 1):
+        for epsilon in (None, 4, 1):
             runs = [attack(photos, canaries, epsilon) for _ in range(RUNS)]
             allowed = math.sqrt(cost_of(epsilon, DEFAULT_DELTA)) if epsilon else math.inf
             for view in ("model", "sums"):

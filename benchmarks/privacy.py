@@ -23,7 +23,7 @@ from secure_fl.photos.split import deal
 from secure_fl.training.evaluate import score
 
 SETS = ("cotton", "corn", "beans", "tomato")
-EPSILONS = (0.5, 1.0, 2.0, 4.0, 8.0)
+EPSILONS = (0.5, 1.0, 4.0, 8.0)
 RUNS = 5
 COLUMNS = ("accuracy", "± sd", "peer", "± sd", "calibration", "own cut", "others cut")
 

@@ -6,6 +6,7 @@ guard or tuning, and has its learning rate chosen anew for each set and each ε.
 
 import warnings
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +40,7 @@ def best_rate(features: Array, labels: Array, epsilon: float) -> float:
             for fold in range(3)
         )
 
-    middle = 0.9 * (len(labels) * epsilon / 1500) ** 0.7
+    middle: float = 0.9 * (len(labels) * epsilon / 1500) ** 0.7
     return max((middle / 2, middle, middle * 2), key=score)
 
 
@@ -48,7 +49,7 @@ def train(features: Array, labels: Array, epsilon: float, rate: float, seed: int
     torch.manual_seed(seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Opacus remarks on its seeded noise, which suits us here
-        members = []
+        members: list[tuple[Any, ...]] = []
         for hand in np.array_split(np.random.default_rng(seed).permutation(len(labels)), MEMBERS):
             head = torch.nn.Linear(features.shape[1], labels.max() + 1, bias=False)
             photos = TensorDataset(torch.tensor(features[hand]), torch.tensor(labels[hand]))
@@ -74,10 +75,11 @@ def train(features: Array, labels: Array, epsilon: float, rate: float, seed: int
 
 @cache
 def _noise(epsilon: float) -> float:
-    return get_noise_multiplier(
+    noise: float = get_noise_multiplier(
         target_epsilon=epsilon,
         target_delta=DEFAULT_DELTA,
         sample_rate=1 / BATCHES,
         steps=ROUNDS * BATCHES,
         accountant="prv",
     )
+    return noise

@@ -18,7 +18,8 @@ from secure_fl.training.private.classifier import CLIP, MOMENTUM, Descent, head_
 from secure_fl.training.private.familiarity import Familiarity
 from secure_fl.training.private.frame import photos_of
 from secure_fl.training.private.scoring import TUNED
-from secure_fl.training.private.stage import VIEW_WEIGHTS, Context, Group, Noise, Part, received
+from secure_fl.training.private.stage import Context, Group, Noise, Part, received
+from secure_fl.training.ridge import VIEW_WEIGHTS
 
 BLOCKS = 2  # the upper blocks that are tuned, unless the plan says otherwise
 SHARE = 0.5  # of a round's budget; the head has the rest

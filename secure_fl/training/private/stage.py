@@ -16,10 +16,9 @@ from secure_fl.models.model import Array, class_indices, crop_indices
 from secure_fl.photos.photo import Photo, PhotoError
 from secure_fl.progress import Progress
 from secure_fl.training.recipe import Step
-from secure_fl.training.ridge import VIEWS
+from secure_fl.training.ridge import VIEW_WEIGHTS, VIEWS
 from secure_fl.training.settings import Settings
 
-VIEW_WEIGHTS = np.array([0.8, 0.2])  # of `VIEWS`
 KEPT_BYTES = 2**29  # of features, held in memory from one step to the next
 
 Shape = tuple[int, ...]
