@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
     ("cue", "ending"), [("The model is published", signal.SIGINT), ("Watch them", signal.SIGKILL)]
 )
 def test_the_demo_serves_its_page_and_leaves_no_process(tmp_path, monkeypatch, cue, ending):
-    draw_leaves(tmp_path / "photos", 20)
+    draw_leaves(tmp_path / "photos", 40)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     main = "from services.cli.main import main; main()"

@@ -137,3 +137,10 @@ def test_an_idle_member_and_the_coordinator_need_no_torch():
     modules = "services.member.runner, services.member.status, services.coordinator.server"
     check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_a_members_clinic_follows_a_model_that_is_not_shared(scene, tmp_path):
+    scene.join()
+    seat(scene.stack.home, "bc")
+    data = add_model(scene.stack.home, scored(9))
+    assert MemberHome(scene.home).follower().fetch(tmp_path / "clinic").read_bytes() == data
