@@ -70,6 +70,7 @@ def _charts(comparison: Comparison, picked: int) -> None:
             "name": wording.name(comparison, place),
             "low": row.point.f1 - (row.figures["f1"].sd or 0),
             "high": min(row.point.f1 + (row.figures["f1"].sd or 0), 1),
+            "picked": place == picked,
             "standing": chosen
             if place == picked
             else (others if fits(row.point, comparison.preference) else over),
@@ -83,7 +84,7 @@ def _charts(comparison: Comparison, picked: int) -> None:
     for column, (field, title) in zip(st.columns(2), titles.items(), strict=True):
         costs = [row.figures[field].mean for row in comparison.federated]
         scale = {"type": "log"} if wording.is_wide(costs) else {"zero": False}
-        column.vega_lite_chart(points, _scatter(field, title, scale), height=340)
+        column.vega_lite_chart(points, _scatter(field, title, scale), height=420)
 
 
 def _scatter(field: str, title: str, scale: object) -> dict[str, object]:
@@ -108,9 +109,10 @@ def _scatter(field: str, title: str, scale: object) -> dict[str, object]:
             {"field": field, "title": title, "format": ".3r"},
         ],
     }
+    size = {"condition": {"test": "datum.picked", "value": 320}, "value": 70}
     layers = [
         {"mark": "rule", "encoding": {"y": up | {"field": "low"}, "y2": {"field": "high"}}},
-        {"mark": {"type": "circle", "size": 90, "opacity": 1}},
+        {"mark": {"type": "circle", "opacity": 1}, "encoding": {"size": size}},
         {"mark": {"type": "text", "dx": 11, "dy": -7}, "encoding": {"text": {"field": "number"}}},
     ]
     return {"encoding": encoding, "layer": layers}

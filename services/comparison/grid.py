@@ -20,6 +20,7 @@ Value = int | float | str | None
 Options = dict[str, Value]
 Sweep = Mapping[str, Sequence[Value]]  # every combination of these values is a set-up
 Training = Literal["federated", "pooled", "alone"]
+BASELINES: tuple[Training, ...] = ("pooled", "alone")
 
 
 class Sharing(Record):

@@ -26,8 +26,10 @@ def trade_off(comparison: Comparison) -> bytes:
     for axes, (name, title, limit) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
         for place, row in enumerate(rows):
             cost, f1 = row.figures[name], row.figures["f1"]
-            colour = ORANGE if place == picked else GREEN
-            axes.errorbar(cost.mean, f1.mean, f1.sd, cost.sd, "o", color=colour, elinewidth=0.5)
+            colour, size = (ORANGE, 11) if place == picked else (GREEN, 5)
+            axes.errorbar(
+                cost.mean, f1.mean, f1.sd, cost.sd, "o", color=colour, ms=size, elinewidth=0.5
+            )
             axes.annotate(str(place + 1), (cost.mean, f1.mean), (4, 4), textcoords="offset points")
         if limit:
             axes.axvline(limit, color=GREY, linestyle="--", label="Limit")

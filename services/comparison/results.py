@@ -1,7 +1,6 @@
 """What a comparison found. It is all that the table, the plots and the dashboard need."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Literal
@@ -12,7 +11,7 @@ from pydantic import Field, ValidationError
 from secure_fl.errors import FormatError, SecureFLError
 from secure_fl.record import Record, explain
 from secure_fl.training.report import Metrics
-from services.comparison.grid import Setup, Training, varying
+from services.comparison.grid import BASELINES, Setup, Training
 from services.comparison.selectors import Point, Preference
 from services.comparison.study import Method
 
@@ -43,6 +42,7 @@ class Row(Record):
     test: Metrics  # added up over the splits
     rounds: tuple[Figures, ...]  # means, as far as every split went
     notes: tuple[str, ...]
+    baselines: dict[Training, int] = {}  # positions among the rows
 
     @classmethod
     def of(cls, setup: Setup, trials: Sequence[Trial]) -> "Row":
@@ -70,7 +70,11 @@ class Failure(Record):
 
 
 class Comparison(Record):
+    """It reads the same whatever the options' defaults have since become."""
+
     format: Literal[1] = 1
+    axes: tuple[str, ...]  # the options that differ between set-ups
+    shared: str  # the others, in words
     method: Method
     preference: Preference
     machine: str
@@ -98,19 +102,18 @@ class Comparison(Record):
         """The candidates, which people see numbered from 1. A baseline is never one."""
         return [row for row in self.rows if row.setup.training == "federated"]
 
-    @property
-    def asked(self) -> list[Setup]:
-        """The grid's set-ups, whether they ran or not."""
-        setups = [row.setup for row in self.rows] + [failure.setup for failure in self.failures]
-        return [setup for setup in setups if setup.training == "federated"]
-
-    @cached_property
-    def axes(self) -> list[str]:
-        return varying(self.asked)
-
     def baseline(self, row: Row, training: Training) -> Row | None:
-        wanted = row.setup.baseline(training)
-        return next((other for other in self.rows if other.setup == wanted), None)
+        return self.rows[row.baselines[training]] if training in row.baselines else None
+
+
+def with_baselines(rows: Sequence[Row]) -> tuple[Row, ...]:
+    places = {row.setup.digest(): place for place, row in enumerate(rows)}
+
+    def linked(row: Row) -> Row:
+        wanted = {kind: row.setup.baseline(kind).digest() for kind in BASELINES}
+        return row.replace(baselines={kind: places[x] for kind, x in wanted.items() if x in places})
+
+    return tuple(linked(row) if row.setup.training == "federated" else row for row in rows)
 
 
 def means(figures: Sequence[Figures]) -> Figures:

@@ -16,8 +16,8 @@ from secure_fl.progress import Progress
 from secure_fl.record import Record, digest
 from secure_fl.storage import FolderStore, StorageError
 from services.comparison.cost import Cost, cost_of_a_photo, machine
-from services.comparison.grid import Setup, varying
-from services.comparison.results import Comparison, Failure, Row, Trial
+from services.comparison.grid import Setup, shared_by, varying
+from services.comparison.results import Comparison, Failure, Row, Trial, with_baselines
 from services.comparison.splits import with_test
 from services.comparison.study import Study
 from services.comparison.trial import Job
@@ -79,6 +79,8 @@ class Runner:
             raise SecureFLError(problems[0])
         first = with_test(self._photos, method.test_share, method.seed)
         return Comparison(
+            axes=tuple(self._axes),
+            shared=shared_by(self._study.federated),
             method=method,
             preference=self._study.preference,
             machine=machine(),
@@ -86,7 +88,9 @@ class Runner:
             photos=len(first.pooled),
             test_photos=len(first.test),
             test_is_fixed=bool(self._photos.test),
-            rows=tuple(Row.of(s, trials[n]) for n, s in enumerate(setups) if n not in problems),
+            rows=with_baselines(
+                [Row.of(setups[n], trials[n]) for n in sorted(trials.keys() - problems)]
+            ),
             failures=tuple(Failure(setup=setups[n], problem=problems[n]) for n in sorted(problems)),
         )
 
@@ -109,8 +113,12 @@ class Runner:
 
         def run() -> Trial:
             job = Job(setup, seed, self._shared(setup, seed), backbone, self._within_trial)
+            # Once a split, so that the spread of a set-up's cost includes this part.
             per_photo = self._recall(
-                Cost, lambda: cost_of_a_photo(backbone, self._photos.pooled), backbone.digest()
+                Cost,
+                lambda: cost_of_a_photo(backbone, self._photos.pooled),
+                backbone.digest(),
+                seed,
             )
             kind = (backbone, order.recipe, order.epsilon is None, order.aggregation)
             if kind not in self._rehearsed:

@@ -5,10 +5,12 @@ from statistics import fmean
 
 import numpy as np
 
+from secure_fl.models.diagnosis import Diagnoser
+from secure_fl.models.features import Features
 from secure_fl.models.model import Model
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress
-from secure_fl.training.evaluate import evaluate, evaluate_degraded, symptom_rates
+from secure_fl.training import evaluate
 from secure_fl.training.report import Metrics
 from services.comparison.study import Method
 
@@ -16,15 +18,20 @@ from services.comparison.study import Method
 def score(
     model: Model, photos: Sequence[Photo], method: Method, progress: Progress
 ) -> tuple[dict[str, float], Metrics]:
-    metrics = evaluate(model, photos, progress).metrics
+    # `evaluate` would decode each photo again, to judge a quality that no figure here depends on.
+    features, judge = Features.for_model(model, progress), Diagnoser(model).judge
+    diagnoses = [judge(rows[0], None) for rows in features.each(photos, ["clean"])]
+    metrics = evaluate.score(model, photos, diagnoses).metrics
     figures = headline(metrics)
     if method.symptoms:
         rates = zip(
-            ("symptom_recall", "false_alarms"), symptom_rates(model, photos, progress), strict=True
+            ("symptom_recall", "false_alarms"),
+            evaluate.symptom_rates(model, photos, progress),
+            strict=True,
         )
         figures |= {name: rate for name, rate in rates if rate is not None}
     if method.degraded:
-        for name, under in evaluate_degraded(model, photos, progress).items():
+        for name, under in evaluate.evaluate_degraded(model, photos, progress).items():
             figures[f"accuracy_{name.lower().replace(' ', '_').replace('-', '_')}"] = (
                 under.metrics.accuracy
             )

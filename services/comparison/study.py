@@ -10,7 +10,15 @@ from pydantic import Field, ValidationError
 
 from secure_fl.errors import SecureFLError
 from secure_fl.record import Record, explain
-from services.comparison.grid import AXES, Setup, distinct, expand, no_such_option, read_sweep
+from services.comparison.grid import (
+    AXES,
+    BASELINES,
+    Setup,
+    distinct,
+    expand,
+    no_such_option,
+    read_sweep,
+)
 from services.comparison.selectors import Preference
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
@@ -41,10 +49,8 @@ class Study:
 
     @property
     def setups(self) -> list[Setup]:
-        if not self.method.baselines:
-            return self.federated
-        pooled = distinct(setup.baseline("pooled") for setup in self.federated)
-        return self.federated + pooled + distinct(s.baseline("alone") for s in self.federated)
+        kinds = BASELINES if self.method.baselines else ()
+        return self.federated + distinct(s.baseline(kind) for kind in kinds for s in self.federated)
 
 
 def plan_study(file: Path | None, options: Mapping[str, object]) -> Study:

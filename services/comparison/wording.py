@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from services.comparison.grid import Setup, shared_by, spelled, text_of
+from services.comparison.grid import BASELINES, Setup, text_of
 from services.comparison.results import Comparison, Row, Spread
 from services.comparison.selectors import Preference, choose, losses
 from services.wording import size
@@ -24,17 +24,17 @@ def table(comparison: Comparison) -> list[list[str]]:
         line = {"#": str(number)} | option_cells(row.setup, axes)
         line["Accuracy"] = percent(figures["accuracy"])
         if comparison.method.baselines:
-            for training in ("pooled", "alone"):
+            for training in BASELINES:
                 other = comparison.baseline(row, training)
                 line[training.title()] = percent(other.figures["accuracy"]) if other else NONE
-        line |= {_title(x): f"{100 * figures[x].mean:.1f}" for x in ("precision", "recall")}
         line["F1"] = percent(figures["f1"])
-        line |= {_title(name): percent(figures[name]) for name in figures if _is_extra(name)}
         line["Seconds"] = amount(row.point.seconds)
         line[energy_title(comparison)] = amount(row.point.watt_hours)
         line["Upload"] = size(figures["upload_bytes"].mean)
         line["Weighted loss"] = f"{loss[number - 1]:.2f}"
         line["η"] = amount(row.point.efficiency)
+        line |= {_title(x): f"{100 * figures[x].mean:.1f}" for x in ("precision", "recall")}
+        line |= {_title(name): percent(figures[name]) for name in figures if _is_extra(name)}
         lines.append(line)
     head = list(dict.fromkeys(title for line in lines for title in line))
     return [head, *([line.get(title, NONE) for title in head] for line in lines)]
@@ -94,8 +94,8 @@ def footnotes(comparison: Comparison) -> list[str]:
     ]
     if kept:
         lines.append(f"No round beat the closed form, which was kept, in {', '.join(kept)}.")
-    if shared := shared_by(comparison.asked):
-        lines.insert(0, f"In every set-up: {shared}.")
+    if comparison.shared:
+        lines.insert(0, f"In every set-up: {comparison.shared}.")
     if {"epsilon", "aggregation"} & {*comparison.axes}:
         lines.append("The selectors give privacy no weight: settle ε and the aggregation first.")
     return lines
@@ -134,7 +134,7 @@ def _is_extra(figure: str) -> bool:
 
 
 def _title(name: str) -> str:
-    name = spelled(name.removeprefix("accuracy_")).replace("-", " ")
+    name = name.removeprefix("accuracy_").replace("_", " ")
     return "ε" if name == "epsilon" else name.capitalize()
 
 

@@ -1,7 +1,7 @@
 """A comparison of invented figures, for tests of how it is shown."""
 
 from secure_fl.training.report import Metrics
-from services.comparison.results import Comparison, Failure, Row, Trial
+from services.comparison.results import Comparison, Failure, Row, Trial, with_baselines
 from services.comparison.study import plan_study
 
 HOSTILE = "=1+1 <b>bold</b> $x^$"
@@ -29,6 +29,8 @@ def made_up(**options):
         return Row.of(setup, trials)
 
     return Comparison(
+        axes=("members",),
+        shared="head",
         method=study.method,
         preference=study.preference,
         machine="a test's machine",
@@ -36,6 +38,6 @@ def made_up(**options):
         photos=80,
         test_photos=20,
         test_is_fixed=False,
-        rows=[row(setup) for setup in study.setups if setup.sharing.members in POINTS],
+        rows=with_baselines([row(s) for s in study.setups if s.sharing.members in POINTS]),
         failures=[Failure(setup=study.federated[-1], problem=HOSTILE)],
     )

@@ -42,7 +42,7 @@ def test_an_interrupted_run_resumes_and_a_wider_one_reuses_it(run, tmp_path):
     assert resumed.rows[0].figures["seconds"].sd > 0
     wider, lines = run(repeats=2, baselines=True, weights="0,0,1")
     assert len(lines) == 4
-    assert wider.rows[0] == resumed.rows[0]
+    assert wider.rows[0] == resumed.rows[0].replace(baselines={"pooled": 1, "alone": 2})
     assert [row.setup.training for row in wider.rows] == ["federated", "pooled", "alone"]
     assert wider.rows[0].figures["upload_bytes"].mean > 100_000
     assert len({row.figures["training_photos"].mean for row in wider.rows}) == 1
