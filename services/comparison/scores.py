@@ -1,5 +1,6 @@
 """How good one model is on the test photos."""
 
+import re
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -24,17 +25,13 @@ def score(
     metrics = evaluate.score(model, photos, diagnoses).metrics
     figures = headline(metrics)
     if method.symptoms:
-        rates = zip(
-            ("symptom_recall", "false_alarms"),
-            evaluate.symptom_rates(model, photos, progress),
-            strict=True,
-        )
-        figures |= {name: rate for name, rate in rates if rate is not None}
+        recall, false_alarms = evaluate.symptom_rates(model, photos, progress)
+        rates = {"symptom_recall": recall, "false_alarms": false_alarms}
+        figures |= {name: rate for name, rate in rates.items() if rate is not None}
     if method.degraded:
-        for name, under in evaluate.evaluate_degraded(model, photos, progress).items():
-            figures[f"accuracy_{name.lower().replace(' ', '_').replace('-', '_')}"] = (
-                under.metrics.accuracy
-            )
+        for condition, under in evaluate.evaluate_degraded(model, photos, progress).items():
+            name = re.sub(r"\W", "_", condition.lower())
+            figures[f"accuracy_{name}"] = under.metrics.accuracy
     return figures, metrics
 
 
