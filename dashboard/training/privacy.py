@@ -61,7 +61,7 @@ def _opened(sample: Sample, run: RunView) -> None:
         section("What it could open")
         return show(
             note(
-                "No sum: only the members have the key. They hand it the final model and its scores.",
+                "No sum: only members have the key. It gets the final model and its scores.",
                 "good",
             )
         )

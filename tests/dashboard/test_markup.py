@@ -50,4 +50,4 @@ def test_names_of_classes_crops_and_people_stay_text():
 
 
 def test_every_reason_to_abstain_has_words():
-    assert set(REASONS) == set(get_args(Reason))
+    assert set(REASONS) == {word for part in get_args(Reason) for word in get_args(part)}
