@@ -1,25 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-READY := .venv/ready
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
 .PHONY: demo test test-slow lint
 
-demo: $(READY)
+demo: .venv/product
 	$(BIN)/secure-fl demo
 
-test: $(READY)
+test: .venv/tools
 	$(BIN)/pytest
 
-test-slow: $(READY)
+test-slow: .venv/tools
 	$(BIN)/pytest -m slow
 
-lint: $(READY)
+lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml constraints.txt
+.venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) .
+	touch $@
+
+.venv/tools: .venv/product
+	$(INSTALL) ".[dev]"
 	touch $@
