@@ -22,7 +22,8 @@ from secure_fl.training.recipes import build
 from secure_fl.training.report import Report
 from secure_fl.training.settings import Settings
 
-_PASSING = (Code.APPROVAL, Code.CHARTER)  # refusals that a yes at the member will end
+# Refusals that someone at the member can end, so they get the time that silence gets.
+_PASSING = (Code.APPROVAL, Code.CHARTER, Code.PLAN, Code.PHOTOS_CHANGED, Code.FAILED)
 _CHANCES = 2  # for a member in one step, since each new attempt costs everyone an upload
 
 

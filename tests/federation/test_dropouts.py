@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from secure_fl.federation.messages import Code
 from secure_fl.storage import StorageError
-from tests.federation.toy import Federation, Toy
+from tests.federation.toy import Federation, Toy, refused
 
 
 def subsets(names):
@@ -92,17 +92,19 @@ def test_a_member_that_cannot_write_sends_nothing_and_recovers():
                 raise StorageError("full")
             super().__setitem__(name, value)
 
-    federation = Federation(3)
+    federation = Federation(5)  # enough to go on without it, but it gets until the deadline
     federation.stores["m001"] = disk = Disk(federation.stores["m001"])
     federation.restart("m001")
     coordinator = federation.begin()
-    for stage in ("hello", "upload", "open"):
+    for stage in ("hello", "upload"):
         disk.full = True
         federation.exchange()
         assert coordinator.status.stage == stage
         assert coordinator.status.waiting_for == {"m001": Code.FAILED}
         disk.full = False
         federation.exchange()
+    disk.full = True
+    assert federation.ask("m001", federation.pending("m001")) == refused(Code.FAILED)
     assert federation.complete()["tally 0"] == federation.expected(federation.names)
 
 

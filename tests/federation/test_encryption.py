@@ -126,7 +126,8 @@ def test_a_run_in_which_no_member_can_make_a_key_fails(monkeypatch):
     federation = encrypted(3)
     federation.reach("key")
     monkeypatch.setitem(sys.modules, "tenseal", None)
-    federation.reach("failed")
+    assert federation.complete() is None
+    assert "No member could go on" in federation.coordinator.status.problem
 
 
 def test_a_junk_state_buys_no_second_decryption():
