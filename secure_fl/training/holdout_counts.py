@@ -67,9 +67,12 @@ def temperature(counts: Array, odds: Array, noise: float) -> float:
     logs = np.linspace(-3, 3, 121)
     wrong = np.exp(-np.logaddexp(0, odds / np.exp(logs)[:, None]))
     photos = counts.sum(axis=0)
-    variance = photos.clip(min=0) * wrong * (1 - wrong) + noise**2 * (wrong**2 + (1 - wrong) ** 2)
-    fit = _log_likelihood(counts[0] - photos * wrong, variance + 0.2)
-    return float(np.exp(_weights(fit - 0.5 * (logs / 0.6) ** 2) @ logs))
+    # Misses are counted in units of the noise, or its changing size would favour soft answers.
+    blur = noise**2 * (wrong**2 + (1 - wrong) ** 2) + 0.2
+    chance = photos.clip(min=0) * wrong * (1 - wrong)
+    fit = _log_likelihood((counts[0] - photos * wrong) / np.sqrt(blur), 1 + chance / blur)
+    doubt = 0.3 if noise else 0.6  # private heads start nearer to the truth
+    return float(np.exp(_weights(fit - 0.5 * (logs / doubt) ** 2) @ logs))
 
 
 def _log_likelihood(misses: Array, variance: Array) -> Array:

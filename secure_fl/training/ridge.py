@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from secure_fl.models.model import Array, Guard, Layer, Model, class_indices, cr
 from secure_fl.photos.photo import Photo
 from secure_fl.training.settings import Settings
 
-VIEWS = ("clean", "degraded")
+VIEWS: Final = ("clean", "degraded")
 VIEW_WEIGHTS = np.array([0.8, 0.2])  # a photo weighs 1 in all
 GRAM_STEP = 2.0**-16
 SUMS_STEP = 2.0**-24  # finer, because centring spreads this error over the whole Gram matrix

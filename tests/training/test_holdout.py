@@ -100,3 +100,9 @@ def test_the_temperature_is_recovered(truth, noise):
     )
     counts = counts + rng.normal(0, noise, counts.shape)
     assert temperature(counts, np.sinh(CONFIDENCE.centres), noise) == pytest.approx(truth, rel=0.1)
+
+
+def test_noise_alone_does_not_soften_a_model():
+    rng, odds = np.random.default_rng(0), np.sinh(CONFIDENCE.centres)
+    found = [temperature(rng.normal(0, 20, (2, len(odds))), odds, 20) for _ in range(50)]
+    assert np.mean(np.log(found)) == pytest.approx(0, abs=0.05)
