@@ -9,6 +9,7 @@ from secure_fl.federation.lots import Lot
 from secure_fl.federation.messages import Doubt, ExactSum, Offer, PastRun, UploadRequest
 from secure_fl.photos.photo import Photo
 from secure_fl.record import Digest, Record, digest
+from secure_fl.training.recipe import Step
 
 
 class Snapshot(Record):
@@ -49,13 +50,27 @@ class Uploads(Record):
     released: int | None = None
 
 
+class Charges(Record):
+    """What the steps with DP have cost so far, in μ², whichever photos paid."""
+
+    training: float = 0.0
+    holdout: float = 0.0
+    latest: tuple[bytes, int, int] = (b"", 0, 0)  # plan, step and attempt
+
+    def plus(self, steps: Sequence[Step]) -> Self:
+        return self.replace(
+            training=self.training + sum(step.training_cost for step in steps),
+            holdout=self.holdout + sum(step.holdout_cost for step in steps),
+        )
+
+
 class History(Record):
     lots: tuple[Lot, ...] = ()  # every lot that was ever uploaded, oldest first
     used: tuple[Digest, ...] = ()  # photos that have been in an exact sum
     last: tuple[Use, ...] = ()  # for each crop
     unsettled: Uploads | None = None  # in neither of those two yet
     past: tuple[PastRun, ...] = ()
-    costs: dict[Digest, float] = {}  # μ² of each plan with DP that got an upload
+    charges: Charges = Charges()
 
     def has_left(self, plan: bytes) -> bool:
         return any(run.plan == plan for run in self.past)

@@ -182,7 +182,7 @@ class Participation:
     ) -> Tensors:
         step, choice = self.recipe.steps[request.step], self.joined.choice
         if self.plan.private:
-            photos = self._selector.charge(self.id, self.recipe.steps, request.step, choice, policy)
+            photos = self._selector.charge(request, step, choice, policy)
             clean = self._contribute(request.step, broadcast, photos)
             honest = 1 if policy.trust_nobody else len(request.members) - self._charter.colluders
             noised = {

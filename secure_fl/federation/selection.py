@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from secure_fl.federation.cohort import Cohort
 from secure_fl.federation.freshness import Verdict, cleared
-from secure_fl.federation.history import History, Snapshot
+from secure_fl.federation.history import Charges, History, Snapshot
 from secure_fl.federation.lots import current_lots, waiting
 from secure_fl.federation.messages import Code, Doubt, Offer, RefusedError
 from secure_fl.federation.plan import Plan
@@ -25,6 +25,7 @@ class Choice(Record):
     """The photos set aside for a run when the member joins it."""
 
     snapshots: tuple[Snapshot, ...] = ()  # without DP
+    crops: tuple[str, ...] = ()  # with DP
     affordable: tuple[Digest, ...] = ()  # with DP
 
 
@@ -81,12 +82,17 @@ class Selector:
         return history.offers(choice.snapshots, photos), history.doubt(choice.snapshots, photos)
 
     def charge(
-        self, plan: bytes, steps: Sequence[Step], index: int, choice: Choice, policy: Policy
+        self, request: UploadRequest, step: Step, choice: Choice, policy: Policy
     ) -> Holdings:
         """Debit the ledger for one step, and return the photos that paid."""
-        history, step, step_id = self.history, steps[index], digest(plan, index)
-        if plan not in history.costs:
-            self.history = history.replace(costs=history.costs | {plan: _cost(steps)})
+        # Only one attempt opens, unless too many collude: then fresh noise could be averaged away.
+        turn = (request.plan, request.step, request.attempt if policy.trust_nobody else 0)
+        history, step_id = self.history, digest(*turn)
+        if (latest := history.charges.latest) != turn:
+            if latest[0] == request.plan and turn < latest:
+                raise RefusedError(Code.STALE, "A later step has already been paid for.")
+            charges = history.charges.plus([step]).replace(latest=turn)
+            self.history = history.replace(charges=charges)
         chosen, budget = set(choice.affordable), cost_of(policy.budget, DEFAULT_DELTA)
 
         def paying(photos: Sequence[Photo], cost: float) -> list[Photo]:
@@ -94,7 +100,7 @@ class Selector:
             paid = Ledger(self._store).debit(step_id, due, cost, budget)
             return [photo for photo in photos if photo.digest in paid]
 
-        photos = self.holdings()
+        photos = self._of_crops(choice.crops)
         return Holdings(
             paying(photos.training, step.training_cost) if step.trains else [],
             paying(photos.holdout, step.holdout_cost) if step.tests else [],
@@ -130,22 +136,21 @@ class Selector:
         self, photos: Holdings, plan: Plan, steps: Sequence[Step], policy: Policy
     ) -> Choice:
         ledger, budget = Ledger(self._store), cost_of(policy.budget, DEFAULT_DELTA)
+        run, overall = Charges().plus(steps), self.history.charges.plus(steps)
         affordable: set[bytes] = set()
-        for side, cost in (
-            (photos.training, sum(step.training_cost for step in steps)),
-            (photos.holdout, sum(step.holdout_cost for step in steps)),
-        ):
+        for side, cost in ((photos.training, run.training), (photos.holdout, run.holdout)):
             affordable |= ledger.affordable([photo.digest for photo in side], cost, budget)
         count = len(photos.training) + len(photos.holdout)
         # The coordinator sees the wait, so it may depend on earlier plans but not on the photos.
-        if sum(self.history.costs.values()) + _cost(steps) > budget * (1 + ROUNDING):
+        if max(overall.training, overall.holdout) > budget * (1 + ROUNDING):
             policy.ask(
                 plan,
                 f"With this run, your runs come to more than a photo's budget of ε = "
                 f"{policy.budget:g}. {len(affordable)} of your {count} photos can afford it; "
                 "any others sit out.",
             )
-        return Choice(affordable=tuple(sorted(affordable)))
+        crops = tuple(crop.name for crop in plan.settings.crops)
+        return Choice(crops=crops, affordable=tuple(sorted(affordable)))
 
     def _training(self) -> dict[bytes, Photo]:
         return {photo.digest: photo for photo in self.holdings().training}
@@ -156,8 +161,3 @@ class Selector:
             [photo for photo in photos.training if photo.crop in crops],
             [photo for photo in photos.holdout if photo.crop in crops],
         )
-
-
-def _cost(steps: Sequence[Step]) -> float:
-    """The most that a run takes from any one photo."""
-    return max(sum(step.training_cost for step in steps), sum(step.holdout_cost for step in steps))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -56,6 +58,36 @@ def test_a_step_is_debited_before_the_upload_and_once_whatever_its_attempts():
         federation.ask("m001", federation.pending("m001").replace(attempt=attempt))
         federation.restart("m001")
         assert spent(federation, "m001") == pytest.approx(cost_of(2, 1e-5) / 2)
+
+
+def test_a_member_that_trusts_nobody_pays_for_each_attempt():
+    federation = Federation(5)
+    federation.allow(trust_nobody=True)
+    federation.begin(epsilon=2)
+    federation.reach("upload")
+    for attempt in (0, 1, 1, 2):
+        federation.ask("m001", federation.pending("m001").replace(attempt=attempt))
+    assert spent(federation, "m001") == pytest.approx(3 * cost_of(2, 1e-5) / 2)
+
+
+def test_malformed_requests_take_no_more_than_the_plan_costs():
+    federation = Federation(3)
+    federation.begin(epsilon=2)
+    federation.reach("upload")
+    for step in (0, 1) * 5:
+        federation.ask("m001", federation.pending("m001").replace(step=step, broadcast=b"junk"))
+    assert spent(federation, "m001") == pytest.approx(cost_of(2, 1e-5))
+
+
+def test_a_photo_moved_to_another_crop_in_mid_run_sits_out():
+    federation = Federation(3)
+    federation.begin(epsilon=1)
+    federation.reach("upload")
+    moved = federation.photos["m001"].pop(0)
+    expected = federation.expected(federation.names)
+    federation.photos["m001"].append(replace(moved, crop="corn", label="blight"))
+    federation.restart("m001")
+    assert federation.complete()["tally 0"] == pytest.approx(expected, abs=0.1)
 
 
 def test_spent_photos_sit_out_and_new_ones_take_part():
