@@ -36,9 +36,10 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     yield min(slowest, key=lambda row: row.ratio)
 
     small, large = photos / "tomato/test", photos / "corn/train"
-    yield timed(3 * LIGHT, "photos check", large, note="(3,078 new photos)")
-    yield timed(LIGHT, "photos check", large, note="(again)")
-    yield timed(LIGHT, "backbones")
+    yield timed(3 * LIGHT, "photos check --quick", large, note="(3,078 new photos)")
+    yield timed(LIGHT, "photos check --quick", large, note="(again)")
+    yield timed(3 * HEAVY, "photos check", large, note="(a model reads them too)")
+    yield timed(HEAVY, "backbones")
 
     model, some = scratch / "model.safetensors", scan(small).photos
     with deployed(scratch, [small] * flower.MEMBERS) as federation:
