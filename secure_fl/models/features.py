@@ -22,7 +22,7 @@ from secure_fl.photos.degrade import degrade
 from secure_fl.photos.photo import Photo, PhotoError
 from secure_fl.progress import Progress, silent
 
-View = Literal["clean", "degraded", "segments"]
+View = Literal["clean", "degraded", "turned", "segments"]
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -47,10 +47,11 @@ def prepare(photo: Photo, size: int) -> Image.Image:
 
 
 def view_of(photo: Photo, image: Image.Image, view: View) -> Image.Image:
-    """The degraded view depends on the photo alone, so that sums repeat exactly."""
-    if view != "degraded":
-        return image
-    return degrade(image, np.random.default_rng(int.from_bytes(photo.digest)))
+    """A view depends on the photo alone, so that sums repeat exactly."""
+    seed = int.from_bytes(photo.digest)
+    if view == "turned":
+        return image.transpose(Image.Transpose(seed % len(Image.Transpose)))
+    return degrade(image, np.random.default_rng(seed)) if view == "degraded" else image
 
 
 def ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:

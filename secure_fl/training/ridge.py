@@ -13,8 +13,9 @@ from secure_fl.models.model import Array, Guard, Layer, Model, class_indices, cr
 from secure_fl.photos.photo import Photo
 from secure_fl.training.settings import Settings
 
-VIEWS: Final = ("clean", "degraded")
-VIEW_WEIGHTS = np.array([0.8, 0.2])  # a photo weighs 1 in all
+VIEWS: Final = ("clean", "degraded", "turned")
+VIEW_WEIGHTS = np.array([0.4, 0.2, 0.4])  # a photo weighs 1 in all
+INDEPENDENT = 2.25  # how many unrelated rows the views of one photo are worth
 GRAM_STEP = 2.0**-16
 SUMS_STEP = 2.0**-24  # finer, because centring spreads this error over the whole Gram matrix
 STRENGTHS = 2.0 ** np.arange(-6.5, 6, 0.5)
@@ -136,13 +137,13 @@ class Spectrum:
         kept = level / self.values.clip(min=level)
         basis = (self.vectors[:, :rank] * np.sqrt(1 - kept[:rank])).T
         # New photos lie farther out than those that chose the directions.
-        nearer = (1 - (used + 1) / (len(VIEWS) * self.photos)) ** 2
+        nearer = (1 - (used + 1) / (INDEPENDENT * self.photos)) ** 2
         return basis, nearer * self.photos / max(kept @ self.values, floor)
 
     def _slack(self, strength: float) -> float:
         """The share of the views' degrees of freedom that the fit leaves unused."""
         used = (self.values / (self.values + strength)).sum() + 1
-        return float(max(1 - used / (len(VIEWS) * self.photos), 0.01))
+        return float(max(1 - used / (INDEPENDENT * self.photos), 0.01))
 
 
 def _least_strength(settings: Settings) -> float:

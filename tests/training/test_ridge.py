@@ -17,6 +17,7 @@ from secure_fl.training import ridge
 from tests.models.trained import settings_for, summed
 
 WIDTH = describe(DEFAULT_BACKBONE).width
+VIEWS = len(ridge.VIEWS)
 CROPS = (Crop(name="", classes=("a", "b", "c")),)
 
 
@@ -25,7 +26,7 @@ def invented(count, seed=0):
     world, rng = np.random.default_rng(99), np.random.default_rng(seed)
     spread, labels = 0.15 / np.arange(1, WIDTH + 1) ** 0.7, rng.choice(3, count, p=[0.6, 0.3, 0.1])
     centres = world.normal(0, 0.03, WIDTH) + world.normal(0, 0.1, (3, WIDTH)) * spread
-    noise = rng.normal(size=(count, 1, WIDTH)) + rng.normal(0, 0.5, (count, 2, WIDTH))
+    noise = rng.normal(size=(count, 1, WIDTH)) + rng.normal(0, 0.5, (count, VIEWS, WIDTH))
     features = (centres[labels, None] + noise * spread).clip(-CLIP, CLIP).astype(np.float32)
     photos = [Photo(Path(), n.to_bytes(32), b"", "", "abc"[k]) for n, k in enumerate(labels)]
     return photos, features
@@ -43,7 +44,7 @@ def pooled_ridge(features, labels, strength):
     weights = np.tile(ridge.VIEW_WEIGHTS, len(labels))[:, None]
     rows, targets = (
         features.reshape(-1, WIDTH).astype(float),
-        np.eye(labels.max() + 1)[labels].repeat(2, 0),
+        np.eye(labels.max() + 1)[labels].repeat(VIEWS, 0),
     )
     rows = rows - (weights * rows).sum(0) / len(labels)
     system = rows.T @ (weights * rows) + strength * np.eye(WIDTH)
@@ -93,7 +94,7 @@ def test_no_number_of_photos_costs_precision(each, repeats):
 
 def test_the_extreme_member_fits_the_bounds_in_one_lane_a_product():
     settings = settings_for(CROPS)
-    features = np.full((1, 2, WIDTH), CLIP, np.float32)
+    features = np.full((1, VIEWS, WIDTH), CLIP, np.float32)
     term = ridge.statistics(settings, [(invented(1)[0], features)])
     lanes = FixedPoint(ridge.layout(settings), 5).encode(
         {name: values * settings.max_photos for name, values in term.items()}
