@@ -4,7 +4,9 @@ import asyncio
 import os
 import socket
 import ssl
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
@@ -12,11 +14,15 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from secure_fl.errors import SecureFLError
 from secure_fl.storage import StorageError
 from services.calls import Refused
+from services.stalls import DropStalled
+
+MAX_IN_FLIGHT = 2**30  # bytes, in the bodies of all requests under way
 
 
 def create_api(title: str, *, max_body: int) -> FastAPI:
@@ -42,11 +48,14 @@ def create_api(title: str, *, max_body: int) -> FastAPI:
 
 
 class BodyLimit:
-    """Refuse a body that is declared, or turns out, to be over `limit` bytes."""
+    """Refuse a body that is over `limit` bytes, or that takes those in flight over `total`."""
 
-    def __init__(self, app: ASGIApp, limit: int) -> None:
+    def __init__(self, app: ASGIApp, limit: int, total: int = MAX_IN_FLIGHT) -> None:
         self.app = app
         self.limit = limit
+        self.total = total
+        self._in_flight = 0
+        self._lock = threading.Lock()  # pages call the API from their own threads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -59,12 +68,25 @@ class BodyLimit:
         async def counted() -> Message:
             nonlocal size
             message = await receive()
-            size += len(message.get("body", b""))
+            size += (more := len(message.get("body", b"")))
+            in_flight = self._count(more)
             if size > self.limit:
                 raise HTTPException(413, detail)
+            if more and in_flight > self.total:
+                raise HTTPException(503, "Too many uploads are under way. Try again in a minute.")
             return message
 
-        return await self.app(scope, counted, send)
+        try:
+            with suppress(ClientDisconnect):  # nobody is left to answer
+                await self.app(scope, counted, send)
+        finally:
+            self._count(-size)
+        return None
+
+    def _count(self, change: int) -> int:
+        with self._lock:
+            self._in_flight += change
+            return self._in_flight
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -80,6 +102,7 @@ def listen(host: str, port: int) -> socket.socket:
         ) from error
     # Connections inherit this. Without it a small answer waits 40 ms behind its own headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # finds peers that vanished
     return listener
 
 
@@ -96,7 +119,7 @@ class Server(uvicorn.Server):
             app,
             ssl_certfile=tls and tls[0],
             ssl_keyfile=tls and tls[1],
-            http="h11",  # unlike httptools, it limits the size of headers
+            http=DropStalled,  # on h11: unlike httptools, it limits the size of headers
             log_level="warning",
             server_header=False,
             proxy_headers=False,
