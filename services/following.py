@@ -58,23 +58,26 @@ def download(http: httpx.Client, release: Release, folder: Path) -> Path:
     return file
 
 
-class Follower:
-    """Keeps up with the model that a coordinator has published."""
+def fetch_published(http: httpx.Client, anchor: Anchor, folder: Path) -> Path | None:
+    """The verified file, for `Model.load`, or None while nothing is published."""
+    answer = call(http, "GET", "/v1/published")
+    if answer.status_code == httpx.codes.NO_CONTENT:
+        return None
+    return download(http, read(SignedRelease, answer.content).verified(anchor), folder)
 
-    def __init__(
-        self, code: Code, anchor: Anchor | None = None, identity: Identity | None = None
-    ) -> None:
-        self._code, self._anchor, self._identity = code, anchor, identity
+
+class Follower:
+    """Keeps up with the model that a coordinator shares with anyone."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._anchor: Anchor | None = None
 
     @classmethod
     def from_code(cls, code: str) -> Self:
         return cls(Code.parse(code))
 
     def fetch(self, folder: Path) -> Path | None:
-        """The verified file, for `Model.load`, or None while nothing is published."""
         anchor = self._anchor = self._anchor or meet(self._code)
-        with connect(self._code.address, anchor, self._identity) as http:
-            answer = call(http, "GET", "/v1/published")
-            if answer.status_code == httpx.codes.NO_CONTENT:
-                return None
-            return download(http, read(SignedRelease, answer.content).verified(anchor), folder)
+        with connect(self._code.address, anchor) as http:
+            return fetch_published(http, anchor, folder)

@@ -4,6 +4,11 @@ from secure_fl.federation.charter import Charter
 from secure_fl.federation.plan import Plan
 from secure_fl.photos.names import printable
 
+COMPARE_FINGERPRINTS = (
+    "Before they approve it, members compare its fingerprint with each other directly, "
+    "not through the operator."
+)
+
 
 def describe(plan: Plan) -> str:
     settings = plan.settings

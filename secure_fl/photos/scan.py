@@ -16,7 +16,11 @@ from secure_fl.photos.photo import Crop, Photo, Skipped
 from secure_fl.photos.sheet import from_sheet
 from secure_fl.progress import Progress, silent
 
-__all__ = ["Scan", "Skipped", "scan"]
+__all__ = ["NoPhotosError", "Scan", "Skipped", "scan"]
+
+
+class NoPhotosError(SecureFLError):
+    """The folder is there, but nothing in it can be used."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def scan(
     found = find_photos(root)
     crop_keys = _keys([crop.name for crop in crops if crop.name], aliases)
     class_keys = _keys([label for crop in crops for label in crop.classes], aliases)
-    if labels is None:
+    if labels is None or not found.photos:
         named = from_folders(root, found.photos, crop_keys, class_keys)
     else:
         named = from_sheet(labels, root, found.photos, crop_keys)
@@ -66,7 +70,7 @@ def scan(
     skipped = sorted(skipped + copies, key=lambda file: file.path)
     if not photos:
         why = "".join(f" ({len(skipped)} skipped; {s.path}: {s.reason})" for s in skipped[:1])
-        raise SecureFLError(
+        raise NoPhotosError(
             f"No usable photos in {root}{printable(why)}. "
             "Give a folder or ZIP with a folder for each class, or a sheet of labels."
         )

@@ -106,8 +106,8 @@ def _follower(code: str | None, member: Path | None) -> "tuple[Fetch, Path | Non
             "`secure-fl member join` on this computer."
         ) from error
     by_folders = profile.photos.is_dir() and not profile.labels
-    follower = Follower.from_code(code) if code else home.follower()
-    return follower.fetch, profile.photos if by_folders else None
+    fetch = Follower.from_code(code).fetch if code else home.fetch_published
+    return fetch, profile.photos if by_folders else None
 
 
 def _announce(folder: Path, host: str, port: int, address: str | None, *, secure: bool) -> None:

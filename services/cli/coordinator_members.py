@@ -96,7 +96,7 @@ def charter(
     """
     from services.coordinator.membership import Membership, view_of
     from services.coordinator.views import Amendment
-    from services.wording import heading, terms
+    from services.wording import COMPARE_FINGERPRINTS, heading, terms
 
     coordinator = open_home(home)
     membership = Membership(coordinator)
@@ -113,4 +113,4 @@ def charter(
     results.print("\n  ".join([heading(issued), *terms(issued)]))
     results.print(f"Fingerprint: {issued.fingerprint}")
     if issued != earlier:
-        notes.print("Each member now runs `secure-fl member approve`.")
+        notes.print(f"Each member now runs `secure-fl member approve`. {COMPARE_FINGERPRINTS}")

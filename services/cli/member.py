@@ -58,7 +58,8 @@ def join(
 @app.command()
 def approve(
     fingerprint: Annotated[
-        str | None, typer.Option(help="Approve the charter only if this is its fingerprint.")
+        str | None,
+        typer.Option(help="Approve only this charter. Get it from members, not the operator."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Say yes without being asked.")] = False,
     home: Home = None,
@@ -74,7 +75,7 @@ def approve(
     if fingerprint and _letters(fingerprint) != _letters(charter.fingerprint):
         raise SecureFLError(
             f"The charter's fingerprint is {charter.fingerprint}, not that one. Don't approve it: "
-            "ask the operator and the other members."
+            "compare with the other members directly, not through the operator."
         )
     question, policy = member.recall(Question), member.policy
     if charter != earlier:
@@ -90,7 +91,13 @@ def approve(
         member.keep(charter)
         results.print("The charter is approved.")
         _check_photos(member)
-    elif question and question.plan not in policy.approved and not fingerprint:
+    elif question and question.plan not in policy.approved:
+        if fingerprint:
+            results.print(
+                f"{heading(charter)} is approved. A plan waits for your yes: "
+                "run `secure-fl member approve` without --fingerprint."
+            )
+            return
         results.print("\n".join(question.lines))
         _confirm("Take part in this run?", yes)
         member.keep(policy.replace(approved=(*policy.approved, question.plan)))

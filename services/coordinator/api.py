@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse
-from starlette.requests import ClientDisconnect
 
 from services.calls import Refused
 from services.codes import Anchor
@@ -77,10 +76,7 @@ def _members(service: Service) -> APIRouter:
     async def fleet(route: str, request: Request, name: Annotated[str, member]) -> Response:
         """Flower's Fleet API: heartbeats, and pulling and pushing messages and objects."""
         service.link.heard[name] = time.monotonic()
-        try:
-            body = await request.body()
-        except ClientDisconnect:
-            return Response(status_code=400)
+        body = await request.body()
         if route != "pull-messages":
             return Response(service.link.serve(name, route, body), media_type=PROTOBUF)
         if request.headers.get(BULLETIN_HEADER) == await bulletin():
@@ -114,7 +110,9 @@ def _models(service: Service) -> APIRouter:
     def model_file(model: int, request: Request) -> FileResponse:
         """Without the pretrained weights. It takes a `Range` header."""
         release(model, request)
-        return FileResponse(service.home.model_file(model), media_type=BINARY)
+        if not (file := service.home.model_file(model)).is_file():
+            raise Refused(404, f"The file of model {model} is lost. The operator can restore it.")
+        return FileResponse(file, media_type=BINARY)
 
     return routes
 

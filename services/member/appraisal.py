@@ -35,8 +35,9 @@ def forecast(plan: Plan, recipe: Recipe, photos: int, upload_rate: float | None)
         passes += GRADIENT_PASSES * rounds * settings.tuning.local_epochs
     minutes = math.ceil((photos * passes * pace + upload / (upload_rate or SLOW_LINK)) / 60)
     return (
-        f"Expect to upload up to {size(upload)} in {len(recipe.steps)} sums, and roughly "
-        f"{minutes} minute{'s' * (minutes != 1)} of work on {photos:,} photos."
+        f"Expect to upload up to {size(upload)} in {len(recipe.steps)} sums (downloads are not "
+        f"counted), and roughly {minutes} minute{'s' * (minutes != 1)} of work on "
+        f"{photos:,} photos."
     )
 
 

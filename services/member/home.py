@@ -15,7 +15,7 @@ from secure_fl.federation.policy import Policy
 from secure_fl.federation.selection import HOLDOUT_KEY
 from secure_fl.photos.names import printable
 from secure_fl.photos.photo import Photo
-from secure_fl.photos.scan import scan
+from secure_fl.photos.scan import NoPhotosError, scan
 from secure_fl.progress import Progress, silent
 from secure_fl.record import Digest, Record
 from secure_fl.storage import FolderStore, write_durably
@@ -23,7 +23,7 @@ from services.calls import call
 from services.codes import Address, Anchor, Code
 from services.connection import connect, meet, read
 from services.coordinator.views import Enrolment, Welcome
-from services.following import Follower
+from services.following import fetch_published
 from services.homes import default_home, read_identity, read_settings, sole_user, write_settings
 
 SETTINGS, KEY = "member.json", "identity.key"
@@ -128,10 +128,9 @@ class MemberHome:
         profile = self.profile
         return connect(profile.address, profile.anchor, self.identity)
 
-    def follower(self) -> Follower:
-        profile = self.profile
-        code = Code(address=profile.address, pin=profile.anchor.pin)
-        return Follower(code, profile.anchor, self.identity)
+    def fetch_published(self, folder: Path) -> Path | None:
+        with self.connect() as http:
+            return fetch_published(http, self.profile.anchor, folder)
 
     def offered_charter(self, http: httpx.Client) -> Charter:
         """The coordinator's latest edition, which counts for nothing until it is approved."""
@@ -147,13 +146,17 @@ class MemberHome:
     def photos(self, notify: Callable[[str], None], progress: Progress = silent) -> list[Photo]:
         """In the charter's spelling, once there is one."""
         profile, charter = self.profile, self.recall(Charter)
-        found = scan(
-            profile.photos,
-            labels=profile.labels,
-            crops=charter.crops if charter else (),
-            aliases=profile.aliases,
-            progress=progress,
-        )
+        try:
+            found = scan(
+                profile.photos,
+                labels=profile.labels,
+                crops=charter.crops if charter else (),
+                aliases=profile.aliases,
+                progress=progress,
+            )
+        except NoPhotosError as error:  # refusing a private run would tell no photo from one
+            notify(str(error))
+            return []
         for remark in found.remarks():
             notify(remark)
         return found.photos

@@ -69,8 +69,11 @@ class Runner:
         with self._at_work():
             if request:
                 self._answer(request)
-            else:
+                return
+            try:
                 self._follow(read(Bulletin, self._link.bulletin))
+            except Exception as error:  # news can wait for the next pull; a run can't
+                self._say(explain(error))
 
     def _answer(self, request: Request) -> None:
         reply, refused = self._desk.answer(request.data)
@@ -84,14 +87,20 @@ class Runner:
             self._desk.journal = self._desk.journal.replace(upload_rate=rate)
 
     def _follow(self, bulletin: Bulletin) -> None:
+        """It tries each thing once, so that the member always gets back to its requests."""
         charter = self._home.recall(Charter)
+        if charter and bulletin.model and bulletin.model != self._model:
+            try:
+                self._keep_model(bulletin.model, charter)
+                self._model = bulletin.model
+            except Exception as error:
+                self._say(f"Model {bulletin.model} is not kept. {explain(error)}")
+                if not isinstance(error, Unreachable | Refused):  # don't download it for ever
+                    self._model = bulletin.model
         if (bulletin, charter) == self._followed:
             return
         if not bulletin.run:
             self._home.drop(Question)
-        if charter and bulletin.model and bulletin.model != self._model:
-            self._keep_model(bulletin.model, charter)
-            self._model = bulletin.model
         if bulletin.charter is None:
             self._say("Waiting for the operator to issue the charter.")
         elif not charter or charter.fingerprint != bulletin.charter:
@@ -104,15 +113,17 @@ class Runner:
 
     def _news_of_charter(self) -> str:
         try:
-            offered = self._persist(partial(self._home.offered_charter, self._http))
+            offered = self._home.offered_charter(self._http)
+        except Unreachable:
+            raise
         except SecureFLError as error:
             return str(error)
         return f"{heading(offered)}, fingerprint {offered.fingerprint}, is new. {APPROVE}"
 
     def _keep_model(self, number: int, charter: Charter) -> None:
-        answer = self._persist(lambda: call(self._http, "GET", f"/v1/models/{number}/release"))
+        answer = call(self._http, "GET", f"/v1/models/{number}/release")
         release = read(SignedRelease, answer.content).verified(self._home.profile.anchor)
-        file = self._persist(partial(download, self._http, release, self._home.models))
+        file = download(self._http, release, self._home.models)
         comparison, kept = Comparison(model=number, file=str(file)), self._home.recall(Comparison)
         if kept and (kept.model, kept.file) == (comparison.model, comparison.file):
             return

@@ -2,16 +2,20 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from secure_fl.errors import SecureFLError
 from secure_fl.federation.charter import Charter
 from secure_fl.photos.drawn import draw_leaves
-from services.calls import Unreachable
+from services.calls import Refused, Unreachable
+from services.cli.clinic import _follower
 from services.member import home as member_home
-from services.member.home import MemberHome
+from services.member import runner
+from services.member.home import MemberHome, Question
 from tests.services.stack import add_model, cli, make_home, new_stack, scored, seat
 
 
@@ -51,7 +55,8 @@ def test_a_member_joins_and_approves_only_the_charter_it_was_told_of(scene):
     assert MemberHome(scene.home).recall(Charter) == charter
     assert "nothing else waits" in scene.member("approve").out
 
-    scene.coordinator("charter", "--crop", "beans=healthy,Leaf Spot,ferrugem")
+    issued = scene.coordinator("charter", "--crop", "beans=healthy,Leaf Spot,ferrugem")
+    assert "with each other directly, not through the operator" in issued.err
     approval = scene.member("approve", "--yes")
     assert "+ Classes of beans: healthy, Leaf Spot, ferrugem" in approval.out
     assert '--alias "rust=' in approval.err
@@ -143,4 +148,58 @@ def test_a_members_clinic_follows_a_model_that_is_not_shared(scene, tmp_path):
     scene.join()
     seat(scene.stack.home, "bc")
     data = add_model(scene.stack.home, scored(9))
-    assert MemberHome(scene.home).follower().fetch(tmp_path / "clinic").read_bytes() == data
+    fetch, _ = _follower(None, scene.home)
+    assert fetch(tmp_path / "clinic").read_bytes() == data
+    scene.join(scene.coordinator("invite", "Ana [b]", "--rekey").out)
+    assert fetch(tmp_path / "after a new key").read_bytes() == data
+
+
+def test_a_fingerprint_approves_no_plan_and_says_that_one_waits(scene):
+    scene.join()
+    given = ("--fingerprint", seat(scene.stack.home, "bc").fingerprint)
+    scene.member("approve", *given)
+    (home := MemberHome(scene.home)).keep(Question(plan=bytes(32), lines=("A run asks.",)))
+    assert "A plan waits for your yes" in scene.member("approve", *given, "--yes").out
+    assert home.policy.approved == ()
+
+
+def test_an_emptied_folder_is_no_photos_and_a_missing_one_is_an_error(scene):
+    scene.join()
+    for photo in scene.photos.rglob("*.jpg"):
+        photo.unlink()
+    home, said = MemberHome(scene.home), []
+    assert home.photos(said.append) == []
+    assert said[0].startswith("No usable photos")
+    assert "No usable photos" in scene.join(scene.coordinator("invite", "b").out, status=2).err
+    shutil.rmtree(scene.photos)
+    with pytest.raises(SecureFLError):
+        home.photos(said.append)
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(404, "is lost"), (500, "broken"), (None, "KeyError")]
+)
+def test_a_model_that_cannot_be_kept_keeps_no_member_from_a_run(status, words, scene, monkeypatch):
+    def fail(*_):
+        raise Refused(status, "broken") if status else KeyError()
+
+    scene.join()
+    seat(scene.stack.home, "bc")
+    scene.member("approve", "--yes")
+    add_model(scene.stack.home, scored(9))
+    scene.stack.home.model_file(1).unlink()
+    with pytest.raises(Refused) as refusal:
+        scene.stack.operator.model_file(1)
+    assert refusal.value.status == 404
+    if status != 404:
+        monkeypatch.setattr(runner, "download", fail)
+    said = []
+    member = runner.Runner(MemberHome(scene.home), said.append)
+    member._turn()
+    assert "Model 1 is not kept" in said[0] and words in said[0]
+    assert "Waiting for the operator to start a run" in said[1]
+
+    link = scene.stack.service.link
+    scene.stack.on_loop(link.post, {"Ana [b]": b"a request"})
+    member._turn()
+    assert scene.stack.on_loop(link.take)[0] == "Ana [b]"
