@@ -17,10 +17,6 @@ def publish(case: CaseRow, text: str) -> None:
     case.topic = text
 
 
-def withdraw(case: CaseRow) -> None:
-    case.topic, case.posts = None, []
-
-
 def topics(cases: Cases, page: int) -> list[Topic]:
     """Newest first. The private talk between farmer and expert is no part of a topic."""
     published = cases.session.scalars(

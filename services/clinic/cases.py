@@ -1,6 +1,6 @@
 """A case: a farmer's photos, the talk about them, and what the farmer agreed to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -29,11 +29,13 @@ class Arrival:
     answer: Answer
     jpegs: list[bytes]
     previews: list[bytes]
+    crop_given: bool  # by a person, not found by the model
 
     @classmethod
-    def of(cls, photos: list[bytes], answer: Answer) -> Self:
+    def of(cls, photos: list[bytes], answer: Answer, *, crop_given: bool = False) -> Self:
         jpegs = [pictures.shrink(photo, pictures.KEPT_SIDE) for photo in photos]
-        return cls(answer, jpegs, [pictures.shrink(jpeg, pictures.PREVIEW_SIDE) for jpeg in jpegs])
+        previews = [pictures.shrink(jpeg, pictures.PREVIEW_SIDE) for jpeg in jpegs]
+        return cls(answer, jpegs, previews, crop_given)
 
     def rows(self) -> list[PhotoRow]:
         return [
@@ -51,6 +53,7 @@ class Cases:
     session: Session
     training: TrainingFolder
     keep: timedelta
+    to_file: set[int] = field(default_factory=set)  # once this transaction is committed
 
     def open(self, arrival: Arrival, question: str, consent: Consent, language: Language) -> str:
         if (self.session.scalar(select(func.count(CaseRow.id))) or 0) >= MAX_CASES:
@@ -62,6 +65,7 @@ class Cases:
                 language=language,
                 answer=arrival.answer.model_dump(),
                 crop=arrival.answer.crop,
+                crop_given=arrival.crop_given,
                 for_training=consent.training,
                 for_board=consent.board,
                 photos=arrival.rows(),
@@ -99,7 +103,8 @@ class Cases:
         if len(case.messages) >= MAX_MESSAGES:
             raise Refused(409, _FULL)
         case.messages.append(MessageRow(text=text, expert=expert))
-        _move(case, "answered" if expert else "waiting")
+        replied: Status = "retake" if case.status == "retake" else "answered"
+        _move(case, replied if expert else "waiting")
 
     def ask_for_retake(self, case: CaseRow) -> None:
         _move(case, "retake")
@@ -113,17 +118,17 @@ class Cases:
 
     def review(self, case: CaseRow, review: Review, healthy: bool, expert: str) -> None:
         case.crop, case.label, case.healthy = review.crop, review.label, healthy
-        case.expert = expert
+        case.expert, case.crop_given = expert, True
         for photo in case.photos:
             photo.confirmed = photo.id in review.photos
         _move(case, "answered")
-        self.training.update(case)
+        self._refile(case)
 
     def set_consent(self, case: CaseRow, consent: Consent) -> None:
         case.for_training, case.for_board = consent.training, consent.board
         if not consent.board:
-            case.topic, case.posts = None, []
-        self.training.update(case)
+            case.leave_board()
+        self._refile(case)
 
     def delete(self, case: CaseRow) -> None:
         self.set_consent(case, Consent())
@@ -137,6 +142,12 @@ class Cases:
     def cutoff(self) -> datetime:
         """A case that has been quiet since then has expired."""
         return now() - self.keep
+
+    def _refile(self, case: CaseRow) -> None:
+        """Photos leave before the commit and join after it, so a crash leaves none unagreed."""
+        self.training.prune(case)
+        if case.for_training:
+            self.to_file.add(case.id)
 
     def _alive(self, case: CaseRow | None) -> CaseRow:
         if case is None or case.updated < self.cutoff():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from services.clinic.cases import Cases
 from services.clinic.doctor import Doctor
-from services.clinic.tables import open_database
+from services.clinic.tables import CaseRow, open_database
 from services.clinic.training_folder import TrainingFolder
 
 
@@ -24,4 +24,8 @@ class Clinic:
     @contextmanager
     def cases(self) -> Iterator[Cases]:
         with self.database.session() as session:
-            yield Cases(session, self.training, timedelta(days=self.keep_days))
+            yield (cases := Cases(session, self.training, timedelta(days=self.keep_days)))
+        for number in cases.to_file:
+            with self.database.session() as session:
+                if case := session.get(CaseRow, number):  # as it is now: it may have been deleted
+                    self.training.add(case)

@@ -95,7 +95,7 @@ def expert_routes(clinic: Clinic) -> APIRouter:
     @routes.delete("/cases/{number}/topic")
     def withdraw(number: Number) -> None:
         with clinic.cases() as cases:
-            board.withdraw(cases.by_number(number))
+            cases.by_number(number).leave_board()
 
     @routes.get("/posts")
     def read_posts() -> list[Post]:

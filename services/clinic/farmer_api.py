@@ -13,6 +13,8 @@ from services.clinic.clinic import Clinic
 from services.clinic.languages import N_, Language
 from services.clinic.limits import RateLimit
 from services.clinic.schema import (
+    MAX_BODY,
+    MAX_PHOTO_BYTES,
     MAX_PHOTO_MEGABYTES,
     MAX_PHOTOS,
     MAX_TEXT,
@@ -26,9 +28,6 @@ from services.clinic.schema import (
     Reply,
     Topic,
 )
-
-MAX_PHOTO_BYTES = MAX_PHOTO_MEGABYTES * 2**20
-MAX_BODY = MAX_PHOTOS * MAX_PHOTO_BYTES + 2**16
 
 # Starlette would put an upload of over a megabyte in a temporary file.
 MultiPartParser.spool_max_size = MAX_BODY
@@ -91,7 +90,7 @@ def farmer_routes(clinic: Clinic) -> APIRouter:
     ) -> Opened:
         if not review:
             raise Refused(400, N_("To ask an expert, agree that an expert may see your photos."))
-        arrival = Arrival.of(photos, clinic.doctor.examine(photos, crop))
+        arrival = Arrival.of(photos, clinic.doctor.examine(photos, crop), crop_given=bool(crop))
         consent = Consent(training=training, board=board)
         with clinic.cases() as cases:
             return Opened(key=cases.open(arrival, question.strip(), consent, language))
@@ -109,8 +108,10 @@ def farmer_routes(clinic: Clinic) -> APIRouter:
     @routes.post("/case/photos", dependencies=sending)
     def add_photos(key: Token, photos: Photos) -> None:
         with clinic.cases() as cases:
-            cases.by_key(key)  # before the costly part, which must not hold the database
-        arrival = Arrival.of(photos, clinic.doctor.examine(photos, None))
+            case = cases.by_key(key)  # before the costly part, which must not hold the database
+        known = any(crop.name == case.crop for crop in clinic.doctor.crops)  # models change
+        crop = case.crop if case.crop_given and known else None
+        arrival = Arrival.of(photos, clinic.doctor.examine(photos, crop))
         with clinic.cases() as cases:
             cases.add_photos(cases.by_key(key), arrival)
 

@@ -10,6 +10,8 @@ from services.clinic.languages import Language
 
 MAX_PHOTO_MEGABYTES = 30
 MAX_PHOTOS = 5  # in one request
+MAX_PHOTO_BYTES = MAX_PHOTO_MEGABYTES * 2**20
+MAX_BODY = MAX_PHOTOS * MAX_PHOTO_BYTES + 2**16
 MAX_TEXT = 2000
 MAX_NAME = 40
 MAX_TITLE = 100

@@ -15,8 +15,9 @@ from services.clinic import experts
 from services.clinic.clinic import Clinic
 from services.clinic.doctor import Doctor, Fetch
 from services.clinic.expert_api import expert_routes
-from services.clinic.farmer_api import MAX_BODY, farmer_routes
+from services.clinic.farmer_api import farmer_routes
 from services.clinic.limits import LimitSending
+from services.clinic.schema import MAX_BODY
 from services.coordinator.client import Operator
 from services.pages import Demo, Site, pages
 from services.web import create_api

@@ -55,6 +55,7 @@ class CaseRow(Table):
     status: Mapped[str] = mapped_column(default="waiting")
     answer: Mapped[dict[str, Any]] = mapped_column(JSON)
     crop: Mapped[str]
+    crop_given: Mapped[bool] = mapped_column(default=False)  # by the farmer or an expert
     label: Mapped[str | None]
     healthy: Mapped[bool] = mapped_column(default=False)
     expert: Mapped[str | None]
@@ -70,6 +71,9 @@ class CaseRow(Table):
     posts: Mapped[list["PostRow"]] = relationship(
         cascade="all, delete-orphan", order_by="PostRow.id"
     )
+
+    def leave_board(self) -> None:
+        self.topic, self.posts = None, []
 
 
 class PhotoRow(Table):

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from secure_fl.photos.layout import JOINT
 from secure_fl.photos.names import is_diseased, is_healthy, key
 from secure_fl.storage import write_durably
-from services.clinic.tables import CaseRow
+from services.clinic.tables import CaseRow, PhotoRow
 
 # Names come with the model, from another machine: none may lead out of the folder.
 _FOLDER_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]*')
@@ -18,18 +19,34 @@ _FOLDER_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]*')
 class TrainingFolder:
     root: Path
 
-    def update(self, case: CaseRow) -> None:
-        """Add, move or remove the case's photos, to match its label and its consent."""
+    def add(self, case: CaseRow) -> None:
+        """Write the photos that belong here. The label and the consent must be committed."""
+        for photo, path in self._places(case):
+            if path:
+                write_durably(path, photo.jpeg)
+                photo.filed = str(path)
+
+    def prune(self, case: CaseRow) -> None:
+        """Remove each copy that doesn't belong, wherever a crash or a person has left it."""
+        copies = self._find(f"clinic-{case.id}-*")
+        copies |= {Path(photo.filed) for photo in case.photos if photo.filed}  # under an old root
+        drafts = {draft: draft.read_bytes() for draft in self._find(".draft-*")}  # cut in mid-write
+        for photo, path in self._places(case):
+            strays = {copy for copy in copies if copy.name == _name(case, photo) and copy != path}
+            strays |= {draft for draft, part in drafts.items() if photo.jpeg.startswith(part)}
+            for stray in strays:
+                stray.unlink(missing_ok=True)
+            if photo.filed != str(path):
+                photo.filed = None
+
+    def _find(self, names: str) -> set[Path]:
+        root = self.root.resolve()
+        return {*root.glob(names), *root.glob(f"**/*/{names}")}  # `**` alone skips linked folders
+
+    def _places(self, case: CaseRow) -> Iterator[tuple[PhotoRow, Path | None]]:
         folder = self._class_folder(case.crop, case.label) if case.for_training else None
         for photo in case.photos:
-            path = None
-            if folder and photo.confirmed:
-                name = f"clinic-{case.id}-{hashlib.sha256(photo.jpeg).hexdigest()[:12]}.jpg"
-                path = folder / name
-                write_durably(path, photo.jpeg)
-            if photo.filed and Path(photo.filed) != path:
-                Path(photo.filed).unlink(missing_ok=True)
-            photo.filed = str(path) if path else None
+            yield photo, folder / _name(case, photo) if folder and photo.confirmed else None
 
     def _class_folder(self, crop: str, label: str | None) -> Path | None:
         """The folder that the member already has for this class, or a new one that fits in."""
@@ -54,3 +71,7 @@ class TrainingFolder:
         homes = [folder for folder in folders if key(folder.name) == key(crop)]
         # One name for both is read rightly however deep the other classes lie.
         return homes[0] / label if homes else root / f"{crop}{JOINT}{label}"
+
+
+def _name(case: CaseRow, photo: PhotoRow) -> str:
+    return f"clinic-{case.id}-{hashlib.sha256(photo.jpeg).hexdigest()[:12]}.jpg"

@@ -30,6 +30,7 @@ def upgrade() -> None:
         Column("status", String, nullable=False),
         Column("answer", JSON, nullable=False),
         Column("crop", String, nullable=False),
+        Column("crop_given", Boolean, nullable=False),
         Column("label", String),
         Column("healthy", Boolean, nullable=False),
         Column("expert", String),

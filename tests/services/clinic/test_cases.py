@@ -6,9 +6,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from PIL import Image
 
+from secure_fl.photos.photo import Crop
 from secure_fl.photos.scan import scan
+from secure_fl.storage import StorageError, write_durably
 from services.calls import Refused
+from services.clinic import training_folder
 from services.clinic.client import Farmer
+from services.clinic.doctor import Doctor
 from services.clinic.schema import Consent, Review
 from services.clinic.tables import Table
 from tests.services.clinic.kit import MARKUP, SECRET, dark, leaf, with_metadata
@@ -60,6 +64,7 @@ def test_replies_and_retakes_go_both_ways(ask, expert, drawn):
     mine.reply("Yes")
     assert [entry.question for entry in expert.queue()] == ["Yes"]
     expert.ask_for_retake(1)
+    expert.reply(1, "The underside, please")
     assert (mine.case().status, expert.queue()) == ("retake", [])
     mine.add_photos([leaf(drawn, "rust").read_bytes()])
     case = expert.case(1)
@@ -68,6 +73,7 @@ def test_replies_and_retakes_go_both_ways(ask, expert, drawn):
         (None, MARKUP),
         ("expert", "Is it on the old leaves?"),
         (None, "Yes"),
+        ("expert", "The underside, please"),
     ]
 
 
@@ -110,6 +116,57 @@ def test_deleting_leaves_no_trace(by_farmer, ask, expert, clinic):
     left = b"".join(path.read_bytes() for path in clinic.database.path.parent.iterdir())
     assert not any(piece in left for piece in [*pieces, SECRET.encode()])
     assert filed(clinic) == []
+
+
+def test_a_photo_joins_training_only_once_its_label_is_committed(ask, clinic):
+    ask(training=True)
+    with pytest.raises(StorageError), clinic.cases() as cases:
+        cases.review(cases.by_number(1), Review(crop="", label="rust", photos=[1]), False, "expert")
+        raise StorageError("full")
+    assert filed(clinic) == []
+
+
+def test_deleting_finds_what_a_full_disk_or_a_crash_left(ask, expert, clinic, drawn, monkeypatch):
+    def room_for_one(path, data):
+        if filed(clinic):
+            path.with_name(".draft-cut").write_bytes(data[:2000])
+            raise StorageError("full")
+        write_durably(path, data)
+
+    mine = ask(*(leaf(drawn, "rust", n).read_bytes() for n in (0, 1)), training=True)
+    monkeypatch.setattr(training_folder, "write_durably", room_for_one)
+    with pytest.raises(Refused, match="full"):
+        expert.review(1, Review(crop="", label="rust", photos=[1, 2]))
+    assert len(list(clinic.training.root.glob("rust/*"))) == 2
+    mine.delete_case()
+    assert list(clinic.training.root.glob("rust/*")) == []
+
+
+def test_deleting_finds_a_photo_that_was_moved_and_spares_the_others(ask, expert, clinic):
+    mine, other = ask(training=True), ask(training=True)
+    for each in (mine, other):
+        label(expert, each.case(), "rust")
+    moved = (clinic.training.root / "rust").rename(clinic.training.root / "ferrugem")
+    mine.delete_case()
+    assert [path.name[:9] for path in moved.iterdir()] == ["clinic-2-"]
+
+
+@pytest.mark.parametrize(("picked", "hints"), [("beans", ["beans"] * 2), (None, [None] * 2)])
+def test_added_photos_keep_the_crop_that_was_picked(picked, hints, ask, monkeypatch):
+    examine, seen = Doctor.examine, []
+
+    def as_beans(doctor, photos, crop):
+        seen.append(crop)
+        return examine(doctor, photos, None).model_copy(update={"crop": "beans"})
+
+    monkeypatch.setattr(Doctor, "examine", as_beans)
+    monkeypatch.setattr(Doctor, "crops", (Crop(name="beans", classes=("healthy", "rust")),))
+    mine = ask(crop=picked)
+    mine.add_photos([dark()])
+    assert seen == hints
+    monkeypatch.setattr(Doctor, "crops", (Crop(name="corn", classes=("healthy", "rust")),))
+    mine.add_photos([dark()])
+    assert seen[-1] is None  # a later model lacks it
 
 
 def test_a_link_lasts_until_the_case_has_been_quiet_too_long(ask, expert, clinic):

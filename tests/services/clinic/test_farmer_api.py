@@ -11,7 +11,7 @@ from secure_fl.models.model import Model
 from services.calls import Refused
 from services.clinic.client import Farmer
 from services.clinic.doctor import Doctor
-from services.clinic.farmer_api import MAX_BODY, MAX_PHOTO_BYTES
+from services.clinic.schema import MAX_BODY, MAX_PHOTO_BYTES
 from tests.services.clinic.kit import dark, jpeg, leaf, model_of
 
 

@@ -37,7 +37,7 @@ def test_the_member_reads_the_photo_as_the_expert_labelled_it(
     for number, folder in enumerate(folders):
         (tmp_path / folder).mkdir(parents=True)
         shutil.copy(leaf(drawn, "healthy", number), tmp_path / folder)
-    TrainingFolder(tmp_path).update(confirmed(crop, label, leaf(drawn, "rust").read_bytes()))
+    TrainingFolder(tmp_path).add(confirmed(crop, label, leaf(drawn, "rust").read_bytes()))
     photos = scan(tmp_path, crops=crops).photos
     (new,) = (photo for photo in photos if photo.path.name.startswith("clinic-"))
     assert (new.crop, new.label, new.path.parent) == (crop, label, tmp_path / expected)
@@ -47,6 +47,6 @@ def test_the_member_reads_the_photo_as_the_expert_labelled_it(
 @pytest.mark.parametrize("name", ["..", "../out", "a\\b", "C:x", ".hidden"])
 def test_a_models_names_lead_nowhere_else(name, tmp_path):
     folder = TrainingFolder(tmp_path / "deep" / "photos")
-    folder.update(confirmed("", name, b"photo"))
-    folder.update(confirmed(name, "rust", b"photo"))
+    folder.add(confirmed("", name, b"photo"))
+    folder.add(confirmed(name, "rust", b"photo"))
     assert list(tmp_path.iterdir()) == []
