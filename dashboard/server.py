@@ -16,6 +16,7 @@ from streamlit.web.bootstrap import load_config_options
 
 from dashboard.markup import on_error
 from dashboard.navigation import show
+from dashboard.uploads import LimitUploads
 from services.clinic.schema import MAX_PHOTO_MEGABYTES
 from services.pages import Site
 
@@ -67,7 +68,10 @@ def create(site: Site) -> ASGIApp:
     app = st.App(
         partial(show, site),
         routes=[Route("/", front), Route("/{page}", front)],
-        middleware=[Middleware(GZipMiddleware, compresslevel=6)],  # Streamlit skips its scripts
+        middleware=[
+            Middleware(GZipMiddleware, compresslevel=6),  # Streamlit skips its scripts
+            Middleware(LimitUploads),
+        ],
         on_script_error=on_error,
     )
     # Streamlit would tell anyone how many visitors it has.

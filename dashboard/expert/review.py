@@ -69,12 +69,18 @@ def _label(expert: Expert, clinic: Farmer, case: Case, chosen: list[int]) -> Non
         format_func=lambda pair: title(*pair),
         key=f"class-{case.id}",
     )
+    drawn = f"drawn-{case.id}"
+    if st.session_state.get(drawn, len(case.photos)) < len(case.photos):
+        show(note("The farmer has added a photo. Look at it before you confirm.", "warn"))
+    st.session_state[drawn] = len(case.photos)
+    # New photos make new buttons, so a press counts only for the photos that were on the screen.
+    key = f"{case.id}-{len(case.photos)}"
     with st.container(horizontal=True):
         verb = "Confirm the label" if picked in (given, None) else "Correct the label"
-        if st.button(verb, type="primary", disabled=not picked, key="label") and picked:
+        if st.button(verb, type="primary", disabled=not picked, key=f"label-{key}") and picked:
             expert.review(case.id, Review(crop=picked[0], label=picked[1], photos=chosen))
             st.rerun()
-        if st.button("Ask for a new photo", disabled=case.status == "retake"):
+        if st.button("Ask for a new photo", disabled=case.status == "retake", key=f"retake-{key}"):
             expert.ask_for_retake(case.id)
             st.rerun()
 

@@ -5,6 +5,7 @@ from markupsafe import Markup
 
 from dashboard.markup import Tone, badge, div, small, tag
 from services.coordinator.views import RunState, RunView
+from services.wording import size
 
 TONES: dict[RunState, Tone] = {
     "running": "warn",
@@ -23,14 +24,25 @@ def describe(run: RunView) -> str:
     return f"{run.settings.recipe} · {run.settings.backbone.name} · {run.order.aggregation}"
 
 
-def size(count: float) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 1e5 else f"{count / 1e3:.1f} kB"
-
-
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def time_left(run: RunView, runs: list[RunView]) -> str:
+    """From this run's pace, or else from the newest run of its kind, or else the time so far."""
+    if run.seconds_left:
+        return f"About {duration(run.seconds_left)} left"
+    last = next((old for old in runs if old.state == "finished" and _kind(old) == _kind(run)), None)
+    if last and last.seconds > run.seconds:
+        left = duration(last.seconds - run.seconds)
+        return f"About {left} left, if it takes as long as run {last.id}"
+    return f"{duration(run.seconds)} so far"
+
+
+def _kind(run: RunView) -> object:
+    return describe(run), run.settings.tuning, run.settings.epsilon
 
 
 def energy(joules: float) -> str:
@@ -43,7 +55,7 @@ def privacy(epsilon: float | None) -> str:
 
 def figures(run: RunView) -> dict[str, str]:
     """All are of the members together: the coordinator has no others."""
-    holdout = run.report.holdout or next(reversed(run.report.rounds), None)
+    holdout = run.report.latest
     return {
         "Holdout accuracy": f"{holdout.accuracy:.1%}" if holdout else NONE,
         "Macro F1": f"{holdout.macro_f1:.1%}" if holdout else NONE,

@@ -29,9 +29,10 @@ def _stage(run: RunView | None) -> object:
 @st.fragment(run_every=1)
 def _live(operator: Operator, drawn_for: object) -> None:
     with explaining():
-        run, members = next(iter(operator.runs()), None), operator.members()
-        if run:
-            show(_progress(run, members), figures.tiles(run), *map(note, run.report.notes))
+        runs, members = operator.runs(), operator.members()
+        if run := next(iter(runs), None):
+            progress = _progress(run, members, figures.time_left(run, runs))
+            show(progress, figures.tiles(run), *map(note, run.report.notes))
         else:
             show(div("card", tag("h2", "No run yet"), _who(members)))
         if run and run.state == "running":
@@ -49,14 +50,13 @@ def _controls(operator: Operator, run: RunView, absent: bool) -> None:
             operator.proceed(run.id)
 
 
-def _progress(run: RunView, members: list[MemberView]) -> Markup:
+def _progress(run: RunView, members: list[MemberView], left: str) -> Markup:
     title = div("row", tag("h2", f"Run {run.id}"), figures.state(run), small(figures.describe(run)))
     done = 1 if run.state == "finished" else max(run.step / max(run.steps, 1), 0.03)
     if run.state != "running":
         why = tag("p", run.activity) if run.state == "failed" else ""
         return div("card", title, bar(done, figures.TONES[run.state]), why, _who(members))
     step = tag("b", f"Step {min(run.step + 1, run.steps)} of {run.steps}") if run.steps else ""
-    left = f"About {figures.duration(run.seconds_left)} left" if run.seconds_left else ""
     waits = (
         div(
             "row",

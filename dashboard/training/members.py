@@ -16,6 +16,7 @@ from dashboard.markup import (
     tag,
 )
 from services.coordinator.client import Operator
+from services.wording import COMPARE_FINGERPRINTS
 
 STATES = {
     "invited": "Invited",
@@ -60,7 +61,7 @@ def _invite(operator: Operator) -> None:
 
 
 def _charter(operator: Operator) -> None:
-    section("Charter", "Each member compares its fingerprint with you by phone, then approves it.")
+    section("Charter", COMPARE_FINGERPRINTS)
     for charter in operator.charters()[:1]:
         crops = [(crop.name or "Classes", ", ".join(crop.classes)) for crop in charter.crops]
         rows = [("Fingerprint", charter.fingerprint), ("Members", ", ".join(charter.members))]

@@ -6,6 +6,7 @@ from dashboard.markup import ago, badge, div, explaining, heading, note, show, s
 from dashboard.training import figures
 from services.coordinator.client import Operator
 from services.coordinator.views import ModelView
+from services.wording import size
 
 
 def models_page(operator: Operator) -> None:
@@ -23,7 +24,7 @@ def _model(operator: Operator, model: ModelView) -> None:
         f"{model.accuracy:.1%} on the holdout" if model.accuracy is not None else "Not scored",
         f"{model.recipe} on {model.backbone}",
         f"differential privacy: {figures.privacy(model.epsilon).lower()}",
-        figures.size(model.size),
+        size(model.size),
     ]
     show(
         div(

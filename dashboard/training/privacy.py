@@ -12,6 +12,7 @@ from dashboard.markup import div, explaining, heading, image, note, section, sho
 from dashboard.training import figures
 from services.coordinator.client import Operator
 from services.coordinator.views import RunView, Sample
+from services.wording import size
 
 
 def privacy_page(operator: Operator) -> None:
@@ -47,7 +48,7 @@ def _received(sample: Sample, run: RunView) -> None:
     strips = (
         _strip(
             name,
-            figures.size(arrival.size),
+            size(arrival.size),
             np.array(arrival.lanes) / 2**32,
             " ".join(f"{lane:08x}" for lane in arrival.lanes[:16]),
         )

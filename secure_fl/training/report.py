@@ -52,3 +52,8 @@ class Report(Record):
     holdout: Metrics | None = None  # of the final model
     rival_accuracy: float | None = None  # of the published model, in the same sum
     notes: Many[str] = ()
+
+    @property
+    def latest(self) -> Metrics | None:
+        """The final model's scores, or else the last round's."""
+        return self.holdout or next(reversed(self.rounds), None)

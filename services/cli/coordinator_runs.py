@@ -131,7 +131,7 @@ def _lines(run: "RunView") -> list[str]:
     lines.append(
         f"{len(run.members)} members have sent {size(run.bytes_received)} in {run.seconds:,.0f} s."
     )
-    holdout = run.report.holdout or (run.report.rounds or [None])[-1]
+    holdout = run.report.latest
     if holdout and holdout.photos:
         lines.append(
             f"Accuracy {holdout.accuracy:.1%}, macro F1 {holdout.macro_f1:.3f}, "

@@ -6,6 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from dashboard.uploads import MAX_FILES
 from services.clinic.client import Farmer
 from tests.dashboard.kit import DESKTOP, PATIENCE, fits, follow, press, send, serve_clinic, sign_in
 from tests.services.clinic.kit import MARKUP, SECRET, dark, leaf, model_of, with_metadata
@@ -88,6 +89,24 @@ def test_a_corrupt_or_huge_upload_is_explained_and_the_next_works(clinic, visit,
     expect(verdict(page)).to_be_in_viewport()
 
 
+def test_a_page_holds_only_so_many_uploads(clinic, visit):
+    page = visit(clinic.local)
+    with page.expect_request("**/upload_file/**") as sent:
+        send(page, dark())
+    expect(verdict(page)).to_have_text("Not sure")
+    url, headers = sent.value.url, sent.value.all_headers()
+    headers = {name: headers[name] for name in ("cookie", "x-xsrftoken")}
+    with httpx.Client(headers=headers, trust_env=False, timeout=240) as http:
+        large = {"file": ("leaf.jpg", bytes(29 * 2**20))}
+        statuses = [http.put(f"{url}{n}", files=large).status_code for n in range(6)]
+        assert statuses == [204] * 5 + [413]
+        for n in range(5):
+            http.delete(f"{url}{n}").raise_for_status()
+        empty = {"file": ("leaf.jpg", b"")}
+        statuses = [http.put(f"{url}{n}", files=empty).status_code for n in range(MAX_FILES + 1)]
+        assert statuses == [204] * MAX_FILES + [413]
+
+
 def test_a_photo_taken_while_the_connection_is_down_arrives(clinic, visit, drawn):
     page = visit()
     page.add_init_script(
@@ -131,9 +150,12 @@ def test_a_case_from_farmer_to_expert_to_training_folder(clinic, visit, drawn):
     send(farmer, leaf(drawn, "rust", 1))
     expect(farmer.get_by_text("Waiting for an expert")).to_be_visible()
 
+    press(expert, "Confirm the label")  # on a page that still shows one photo
+    expect(expert.get_by_text("The farmer has added a photo")).to_be_visible()
     expert.reload()  # and still signed in
     press(expert, "Open")
     expect(expert.get_by_text("Photo 2 shows the class")).to_be_visible()
+    assert not list(clinic.photos.rglob("*.jpg"))
     press(expert, "Confirm the label")
     expect(expert.get_by_text("Photos in the training folder: 2")).to_be_visible()
     filed = list((clinic.photos / "rust").iterdir())

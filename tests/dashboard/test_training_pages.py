@@ -51,6 +51,7 @@ def test_no_page_gives_anything_without_signing_in(door):
 
 def test_inviting_a_member(page):
     follow(page, "Members")
+    expect(page.get_by_text("with each other directly, not through the operator")).to_be_visible()
     page.get_by_label("The cooperative's name").fill("Valley")
     press(page, "Invite")
     expect(page.get_by_label("Copy")).to_have_value(re.compile(r"secure-fl member join \S{40}"))
@@ -70,6 +71,7 @@ def test_a_run_from_its_start_to_a_clinic(federation, page, start, drawn, tmp_pa
     expect(
         page.locator(".row", has_text=re.compile("Waiting for.*offline")).locator(".badge")
     ).to_have_text(["c"])
+    expect(page.get_by_text("so far")).to_be_visible()
     federation.start("c")
     expect(badge(page, "Finished")).to_be_visible()
     expect(page.locator(".matrix tr")).to_have_count(4)
