@@ -1,11 +1,13 @@
+import base64
 import textwrap
 
+import msgpack
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from secure_fl.errors import FormatError, SecureFLError
-from services.codes import Code, address_of
+from services.codes import PREFIX, Code, _check, address_of
 
 CODE = Code(address="fl.example.org", pin=bytes(range(20)), secret=bytes(range(16)))
 
@@ -28,6 +30,27 @@ def test_a_slip_is_caught(place):
 def test_other_text_is_no_code(text):
     with pytest.raises(FormatError):
         Code.parse("sfl1" + text)
+
+
+VALUES = st.recursive(
+    st.none() | st.integers(-1, 99) | st.floats() | st.text() | st.binary() | st.just("a.example"),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=200)
+@given(st.binary() | (VALUES | st.tuples(VALUES, VALUES, VALUES)).map(msgpack.packb))
+@example(b"\x91" * 5000)  # nested without end
+@example(b"\xdd\xff\xff\xff\xff")  # claims four billion items
+@example(msgpack.packb(("a.example", "text", b"")))
+def test_anything_with_a_right_checksum_is_a_code_or_a_clean_error(body):
+    try:
+        code = Code.parse(PREFIX + base64.b32encode(body + _check(body)).decode())
+    except SecureFLError as error:
+        assert "\n" not in str(error)
+    else:
+        assert Code.parse(str(code)) == code
 
 
 @pytest.mark.parametrize(
