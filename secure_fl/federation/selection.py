@@ -7,7 +7,7 @@ from secure_fl.federation.cohort import Cohort
 from secure_fl.federation.freshness import Verdict, cleared
 from secure_fl.federation.history import Charges, History, Snapshot
 from secure_fl.federation.lots import current_lots, waiting
-from secure_fl.federation.messages import Code, Doubt, Offer, RefusedError
+from secure_fl.federation.messages import Code, Doubt, Offer, RefusedError, UploadRequest
 from secure_fl.federation.plan import Plan
 from secure_fl.federation.policy import Policy
 from secure_fl.photos.photo import Photo
