@@ -18,12 +18,12 @@ from secure_fl.training.private.classifier import CLIP, MOMENTUM, Descent, head_
 from secure_fl.training.private.familiarity import Familiarity
 from secure_fl.training.private.frame import photos_of
 from secure_fl.training.private.scoring import TUNED
-from secure_fl.training.private.stage import Context, Group, Noise, Part, received
-from secure_fl.training.ridge import VIEW_WEIGHTS
+from secure_fl.training.private.stage import VIEW_WEIGHTS, Context, Group, Noise, Part, received
 
 BLOCKS = 2  # the upper blocks that are tuned, unless the plan says otherwise
-SHARE = 0.5  # of a round's budget; the head has the rest
+SHARE = 0.25  # of a round's budget; the head has the rest
 PACE = 4.0  # how far the backbone moves the logits in a step, relative to the head
+MAX_PACED_STEP = 60.0  # training diverges at about three times this
 MAX_ADJUSTMENT = 1.0
 
 
@@ -77,8 +77,8 @@ class TunedDescent(Descent):
 
     def update(self, state: Tensors, total: Tensors, noise: Noise) -> Tensors:
         photos = photos_of(state).sum()
-        size = PACE * self._step_size(photos, noise["backbone"]) / state["leverage"]
-        drift = MOMENTUM * state["drift"] - size * total["backbone"] / photos
+        size = (PACE * self._step_size(photos, noise["backbone"])).clip(max=MAX_PACED_STEP)
+        drift = MOMENTUM * state["drift"] - size / state["leverage"] * total["backbone"] / photos
         return super().update(state, total, noise) | {
             "adjustments": (state["adjustments"] + drift).clip(-MAX_ADJUSTMENT, MAX_ADJUSTMENT),
             "drift": drift,

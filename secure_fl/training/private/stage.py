@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from secure_fl.models.model import Array, class_indices, crop_indices
 from secure_fl.photos.photo import Photo, PhotoError
 from secure_fl.progress import Progress
 from secure_fl.training.recipe import Step
-from secure_fl.training.ridge import VIEW_WEIGHTS, VIEWS
 from secure_fl.training.settings import Settings
 
+VIEWS: Final = ("clean", "degraded")  # under noise, a turned view adds nothing
+VIEW_WEIGHTS = np.array([0.8, 0.2])
 KEPT_BYTES = 2**29  # of features, held in memory from one step to the next
 
 Shape = tuple[int, ...]
