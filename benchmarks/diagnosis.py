@@ -40,12 +40,14 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
 
     backbone = describe(DEFAULT_BACKBONE)
     network = timm.create_model(backbone.source, pretrained=True, num_classes=4).eval()
+    config = timm.models.get_pretrained_cfg(backbone.source)
+    assert config
     prepare = transforms.Compose(
         [
             transforms.Resize(256),
             transforms.CenterCrop(backbone.size),
             transforms.ToTensor(),
-            transforms.Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"]),
+            transforms.Normalize(config.mean, config.std),
         ]
     )
     photo = phone_photo(folder)
