@@ -15,6 +15,8 @@ class Line:
     bits_per_second: float = math.inf  # each way, over all connections
     round_trip: float = 0
     cut_every: float = math.inf  # seconds
+    cut_after: float = math.inf  # bytes uploaded on one connection
+    idle_seconds: float = math.inf  # of silence both ways, after which a connection is closed
 
 
 PERFECT = Line()
@@ -28,7 +30,7 @@ class _Way:
 
 class Proxy:
     def __init__(self, target: int, line: Line) -> None:
-        self.port = self.cuts = 0
+        self.port = self.cuts = self.idled = 0
         self._target, self._line = target, line
         self._up, self._down = _Way(), _Way()
         self._open: set[asyncio.StreamWriter] = set()
@@ -58,24 +60,37 @@ class Proxy:
             far_reader, far_writer = await asyncio.open_connection(LOOPBACK, self._target)
             ends.add(far_writer)
             self._open |= ends
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._carry(reader, far_writer, self._up))
-                tasks.create_task(self._carry(far_reader, writer, self._down))
+            try:
+                async with asyncio.timeout(None) as idle, asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._carry(reader, far_writer, self._up, idle))
+                    tasks.create_task(self._carry(far_reader, writer, self._down, idle))
+            except TimeoutError:
+                self.idled += 1
         self._open -= ends
         for end in ends:
             end.close()
 
     async def _carry(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, way: _Way
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        way: _Way,
+        idle: asyncio.Timeout,
     ) -> None:
         loop, rate = asyncio.get_running_loop(), self._line.bits_per_second / 8
-        delay, packet = self._line.round_trip / 2, int(min(rate / 10, 2**20))
+        room = self._line.cut_after if way is self._up else math.inf
+        delay, packet = self._line.round_trip / 2, int(min(rate / 10, room / 20, 2**20))
 
         def deliver(data: bytes) -> None:
             if not writer.is_closing():  # a cut loses what was in flight
                 writer.write(data)
 
         while (data := await reader.read(packet)) and not writer.is_closing():
+            if (room := room - len(data)) < 0:
+                self.cuts += 1
+                raise ConnectionAbortedError
+            if self._line.idle_seconds < math.inf and not idle.expired():
+                idle.reschedule(loop.time() + self._line.idle_seconds)
             way.free_at = max(way.free_at, loop.time()) + len(data) / rate
             await asyncio.sleep(way.free_at - loop.time())
             way.carried += len(data)

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import pytest
 
+from benchmarks.proxy import Line, proxy_to
 from secure_fl.federation.messages import Reply, parse_request
 from tests.services.federation.processes import notes
-from tests.services.federation.proxy import Proxy
 from tests.services.stack import until
 
 pytestmark = pytest.mark.slow
@@ -73,9 +73,9 @@ def test_a_full_disk_holds_the_run_and_says_so(federation):
 
 
 def test_a_run_survives_cuts_in_mid_upload_and_work_that_outlasts_a_proxy(federation):
-    with Proxy(federation.port) as proxy:
+    line = Line(idle_seconds=3, cut_after=400_000)  # no connection carries a whole upload
+    with proxy_to(federation.port, line) as proxy:
         federation.set_up(port=proxy.port)
-        proxy.idle_seconds, proxy.cut_after = 3, 400_000  # no connection carries a whole upload
         federation.start("ab")
         federation.start("c", "dawdle")
         run = federation.train("--grace", 15)
@@ -83,7 +83,7 @@ def test_a_run_survives_cuts_in_mid_upload_and_work_that_outlasts_a_proxy(federa
             run, lambda view: view.waiting == {"c": "it is working"} and view.seconds > 17
         )
         view = federation.finish(run)
-    assert view.bytes_received > 3 * 2 * proxy.cut_after
+    assert view.bytes_received > 3 * 2 * line.cut_after
     assert proxy.cuts >= 6 and proxy.idled
     assert proxy.uploaded < 2 * view.bytes_received
 
