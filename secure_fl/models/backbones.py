@@ -127,7 +127,7 @@ def _from_timm(name: str) -> Backbone:
     levels = {last // 2, last * 3 // 4, last} if last > 5 else range(last)[-3:] or [last]
     return Backbone(
         source=name,
-        size=timm.models.get_pretrained_cfg_value(name, "input_size")[-1],
+        size=model.pretrained_cfg["input_size"][-1],
         width=sum(widths[level]["num_chs"] for level in levels),
         blocks=_means(*map(str, sorted(levels))),
     )

@@ -119,7 +119,7 @@ class Network(nn.Module):
 
     def _pool_quickly(self, images: Sequence[Image.Image], grids: Sequence[Grid]) -> Tensor:
         # Permuting, not copying, leaves the channels last.
-        batch = torch.from_numpy(np.stack(images)).to(self.centre.device).permute(0, 3, 1, 2)
+        batch = torch.from_numpy(np.array(images)).to(self.centre.device).permute(0, 3, 1, 2)
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=BFLOAT16):
             return self._run(self._normalise(batch), 0, len(self.blocks), grids)[1]
 

@@ -46,7 +46,7 @@ def _download(name: str, source: str) -> Path:
         raise WeightsError(f"No weights are published for {name}. {remedy}")
     try:
         if not published.hf_hub_id:
-            return Path(download_cached_file(published.url))
+            return Path(download_cached_file(str(published.url)))
         # The copy at hand comes first: a member's link is often down, and the hash is pinned.
         with suppress(FileNotFoundError):
             return Path(hf_hub_download(published.hf_hub_id, HUB_FILE, local_files_only=True))
