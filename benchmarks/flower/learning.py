@@ -15,8 +15,9 @@ from secure_fl.models.pinned import DEFAULT_BACKBONE
 from secure_fl.models.weights import find_weights
 
 SOURCE = describe(DEFAULT_BACKBONE).source
-BATCH = 16
-LEARNING_RATE = 1e-4
+# The best of three settings tried on the training photos.
+BATCH = 8
+LEARNING_RATE, HEAD_LEARNING_RATE = 1e-4, 1e-3
 
 
 def pretrained(classes: int) -> nn.Module:
@@ -37,15 +38,18 @@ def photos_in(folder: Path, *, flip: bool = False) -> ImageFolder:
 
 
 def first_weights(folder: Path) -> NDArrays:
-    torch.manual_seed(0)
-    return _weights(pretrained(len(photos_in(folder).classes)))
+    """The head starts at zero, because timm's random one costs the first round dearly."""
+    *body, weight, bias = _weights(pretrained(len(photos_in(folder).classes)))
+    return [*body, 0 * weight, 0 * bias]
 
 
 def train(weights: NDArrays, folder: Path, seed: int) -> tuple[NDArrays, int]:
     """One epoch. Gives the new weights and the number of photos."""
     photos = photos_in(folder, flip=True)
     network = _network(weights, len(photos.classes))
-    optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
+    *body, weight, bias = network.parameters()
+    head: dict[str, object] = {"params": [weight, bias], "lr": HEAD_LEARNING_RATE}
+    optimizer = torch.optim.Adam([{"params": body}, head], LEARNING_RATE, fused=True)
     torch.manual_seed(seed)
     for images, labels in DataLoader(photos, BATCH, shuffle=True):
         optimizer.zero_grad()
