@@ -17,6 +17,7 @@ from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress
 from secure_fl.record import Record
+from secure_fl.training.private.stage import VIEWS as PRIVATE_VIEWS
 from secure_fl.training.recipe import Holdings
 from secure_fl.training.ridge import VIEWS
 
@@ -48,12 +49,13 @@ def measure(work: Callable[[], T]) -> tuple[T, Cost]:
     return result, Cost(seconds=seconds, watt_hours=(energy.joules() - joules) / 3600)
 
 
-def cost_of_a_photo(backbone: PinnedBackbone, photos: Sequence[Photo]) -> Cost:
+def cost_of_a_photo(backbone: PinnedBackbone, photos: Sequence[Photo], private: bool) -> Cost:
     """To decode one and compute its features, without the cache."""
     features = Features(shared_network(backbone), cache=False)
+    views = PRIVATE_VIEWS if private else VIEWS
     sample = sorted(photos, key=lambda photo: photo.digest)[:SAMPLE]
-    features.of(sample[:BATCH], VIEWS)  # the first batch also prepares the kernels
-    _, cost = measure(lambda: features.of(sample, VIEWS))
+    features.of(sample[:BATCH], views)  # the first batch also prepares the kernels
+    _, cost = measure(lambda: features.of(sample, views))
     return cost.times(1 / len(sample))
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -109,18 +109,14 @@ class Runner:
 
     def _trial(self, setup: Setup, seed: int) -> Trial:
         method, order = self._study.method, setup.order(seed)
-        backbone = self._pin(order.backbone)
+        backbone, private = self._pin(order.backbone), order.epsilon is not None
 
         def run() -> Trial:
             job = Job(setup, seed, self._shared(setup, seed), backbone, self._within_trial)
             # Once a split, so that the spread of a set-up's cost includes this part.
-            per_photo = self._recall(
-                Cost,
-                lambda: cost_of_a_photo(backbone, self._photos.pooled),
-                backbone.digest(),
-                seed,
-            )
-            kind = (backbone, order.recipe, order.epsilon is None, order.aggregation)
+            sample = partial(cost_of_a_photo, backbone, self._photos.pooled, private)
+            per_photo = self._recall(Cost, sample, backbone.digest(), private, seed)
+            kind = (backbone, order.recipe, private, order.aggregation)
             if kind not in self._rehearsed:
                 self._rehearsed.add(kind)
                 job.rehearse()

@@ -77,9 +77,11 @@ def test_no_timed_trial_computes_a_feature_and_all_are_charged_alike(run, monkey
     monkeypatch.setattr(trial.Job, "rehearse", lambda _: None)
     comparison, _ = run(recipe="closed-form,head", epsilon="none,8", rounds=1, baselines=True)
     assert passes and inside and not any(inside)
-    (charge,) = {row.figures["feature_seconds"].mean for row in comparison.rows}
-    assert charge > 0
-    assert [row.point.seconds for row in comparison.federated] == [1 + charge] * 4
+    charges = [row.figures["feature_seconds"].mean for row in comparison.rows]
+    plain, private = charges[:2]  # DP reads fewer views
+    assert charges == [plain, private, plain, private, plain, plain, plain, plain]
+    assert min(charges) > 0
+    assert [row.point.seconds for row in comparison.federated] == [1 + x for x in charges[:4]]
 
 
 @pytest.mark.slow
