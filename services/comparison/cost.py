@@ -52,7 +52,7 @@ def measure(work: Callable[[], T]) -> tuple[T, Cost]:
 def cost_of_a_photo(backbone: PinnedBackbone, photos: Sequence[Photo], private: bool) -> Cost:
     """To decode one and compute its features, without the cache."""
     features = Features(shared_network(backbone), cache=False)
-    views = PRIVATE_VIEWS if private else VIEWS
+    views: Sequence[View] = PRIVATE_VIEWS if private else VIEWS
     sample = sorted(photos, key=lambda photo: photo.digest)[:SAMPLE]
     features.of(sample[:BATCH], views)  # the first batch also prepares the kernels
     _, cost = measure(lambda: features.of(sample, views))
