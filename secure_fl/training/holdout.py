@@ -22,7 +22,9 @@ from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress, silent
 from secure_fl.training.holdout_counts import Scale, quantile, temperature
 from secure_fl.training.report import Metrics, Report
+from secure_fl.training.ridge import GUARD_RANK
 from secure_fl.training.settings import Settings
+from secure_fl.training.tuning import HeadKind
 
 # A photo adds 1 to at most one cell of each of these, and to nothing else.
 BLOCKS = ("confusion", "confidence", "distance", "symptoms", "rival")
@@ -69,15 +71,18 @@ class Holdout:
         model = received(broadcast, "model", self.settings.backbone)
         if model.crops != self.settings.crops:
             raise FormatError("The model to score has other classes than the plan.")
+        # Whatever can be refused is refused before a photo is read.
+        reader, pinned = Features.for_model(model, self.progress), self.settings.rival
+        if rival := pinned and received(broadcast, "rival", pinned):
+            rival_reader = Features.for_model(rival, self.progress)
         counts = {name: np.zeros(block.shape) for name, block in self.layout.items()}
-        features = Features.for_model(model, self.progress).each(photos, ["segments"])
+        features = reader.each(photos, ["segments"])
         for rows, truth in zip(features, class_indices(model.crops, photos), strict=True):
             for name, cell in cells(model, rows, truth).items():
                 counts[name][cell] += 1
-        if self.settings.rival:
-            rival = received(broadcast, "rival", self.settings.rival)
+        if rival:
             classes = classes_of(rival.crops)
-            features = Features.for_model(rival, self.progress).each(photos, ["segments"])
+            features = rival_reader.each(photos, ["segments"])
             for rows, photo in zip(features, photos, strict=True):
                 answer = classes[rival.log_chances(rows[:1]).argmax()]
                 counts["rival"] += answer == (photo.crop, photo.label)
@@ -130,7 +135,16 @@ def cells(model: Model, rows: Array, truth: int) -> dict[str, tuple[int, int]]:
 
 
 def received(broadcast: Tensors, name: str, backbone: PinnedBackbone) -> Model:
+    """Only of a size that recipes make: a huge one's running time could show a photo."""
+    from secure_fl.training.head import layers_of, shapes
+
     model = Model.from_bytes(broadcast.get(name, np.empty(0)).tobytes())
     if model.backbone != backbone or model.frozen:
         raise FormatError(f"The {name} to score is not built on the plan's backbone.")
+    sizes = model.head[0].weight.shape[1], len(model.head[-1].bias)
+    kinds: list[HeadKind] = ["linear", "dense"] if model.epsilon is None else ["linear"]
+    head = [(weight.shape, bias.shape) for weight, bias in model.head]
+    usual = any(head == layers_of(shapes(kind, *sizes)) for kind in kinds)
+    if not usual or model.guard.basis.shape[1] > GUARD_RANK:
+        raise FormatError(f"The {name} to score has a head or a guard that no recipe makes.")
     return model

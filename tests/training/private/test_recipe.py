@@ -125,7 +125,7 @@ def test_a_model_made_without_privacy_is_refused_and_a_private_one_is_scored(pho
     ("option", "reason"),
     [
         ({"strategy": "fedprox"}, "--strategy .* no local steps"),
-        ({"local_epochs": 2}, "--local-epochs .* no local steps"),
+        ({"local_epochs": 5}, "--local-epochs .* no local steps"),
         ({"fraction": 0.5}, "--fraction .* all members"),
         ({"head": "dense"}, "--head .* linear"),
         ({"learning_rate": 0.1}, "--learning-rate .* follows from ε"),
