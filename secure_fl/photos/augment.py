@@ -16,7 +16,7 @@ UNWARPED = 0.15  # the share left as sharp as the photos that the model will mee
 
 def augment(image: Image.Image, rng: Generator) -> Image.Image:
     """Flip, turn, shear and zoom a square image, and sometimes degrade it."""
-    pixels = np.rot90(np.asarray(image), rng.integers(4))  # a leaf has no right way up
+    pixels = np.rot90(np.asarray(image), int(rng.integers(4)))  # a leaf has no right way up
     if rng.random() < 0.5:
         pixels = pixels[:, ::-1]
     view = Image.fromarray(pixels) if rng.random() < UNWARPED else _warp(pixels, rng)

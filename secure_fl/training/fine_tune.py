@@ -110,7 +110,7 @@ class TunedBackbone:
     def _lower(self, images: Sequence[Image.Image]) -> list[Frozen]:
         if not images:
             return []
-        batch = torch.from_numpy(np.stack(images)).to(self.network.centre.device, non_blocking=True)
+        batch = torch.from_numpy(np.array(images)).to(self.network.centre.device, non_blocking=True)
         activations, pooled = self.network.lower(batch.permute(0, 3, 1, 2), self._depth)
         return list(zip(activations, pooled, strict=True))
 

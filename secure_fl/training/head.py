@@ -97,7 +97,7 @@ def class_weights(kind: ClassWeights, crops: Sequence[Crop], counts: Array) -> A
         "balanced": 1 / counts.clip(min=1),
         "symptoms": np.array([2 - (label in c.healthy) for c in crops for label in c.classes]),
     }[kind]
-    return weights * counts.sum() / (weights @ counts)
+    return weights * float(counts.sum() / (weights @ counts))
 
 
 class Hierarchy:
@@ -129,8 +129,8 @@ class Hierarchy:
         (logit adjustment, Menon et al. 2021).
         """
         counts = torch.stack([truths.bincount(minlength=len(self.counts)), self.counts])
-        own, everyone = torch.cat([counts @ self.within.T.float(), counts], 1).log1p()
-        return own - everyone
+        logs = torch.cat([counts @ self.within.T.float(), counts], 1).log1p()
+        return logs[0] - logs[1]
 
     def losses(self, logits: Tensor, truths: Tensor, tilt: Tensor) -> Tensor:
         """For each photo, the cross-entropy of its crop plus that of its class within the crop."""

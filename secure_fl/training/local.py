@@ -19,7 +19,7 @@ from secure_fl.training.settings import Settings
 
 T = TypeVar("T")
 
-CLEAN, DEGRADED = 0, 1  # the closed form's two views; higher numbers are augmented ones
+CLEAN, DEGRADED = 0, 1  # views that the closed form has too; higher numbers are augmented
 WARM_UP = 4  # steps: Adam starts afresh each round, and its first steps are its largest
 
 
