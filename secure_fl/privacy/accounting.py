@@ -9,8 +9,7 @@ the two together.
 
 import math
 
-from scipy.optimize import brentq
-from scipy.special import log_ndtr
+import scipy  # its parts load on first use, and most commands never use them
 
 DEFAULT_DELTA = 1e-5
 DEFAULT_BUDGET = 8.0  # the ε that one photo may spend in its life
@@ -18,7 +17,9 @@ DEFAULT_BUDGET = 8.0  # the ε that one photo may spend in its life
 
 def cost_of(epsilon: float, delta: float) -> float:
     """The largest μ² that is (ε, δ)-differentially private."""
-    mu = brentq(lambda mu: _delta(epsilon, mu) - delta, delta, 20 + epsilon, xtol=1e-15)
+    mu = scipy.optimize.brentq(
+        lambda mu: _delta(epsilon, mu) - delta, delta, 20 + epsilon, xtol=1e-15
+    )
     return float(mu**2)
 
 
@@ -27,11 +28,14 @@ def epsilon_of(cost: float, delta: float) -> float:
     mu = math.sqrt(cost)
     if mu == 0 or _delta(0, mu) <= delta:
         return 0.0
-    return float(brentq(lambda epsilon: _delta(epsilon, mu) - delta, 0, cost + 20 * mu))
+    return float(
+        scipy.optimize.brentq(lambda epsilon: _delta(epsilon, mu) - delta, 0, cost + 20 * mu)
+    )
 
 
 def _delta(epsilon: float, mu: float) -> float:
     """Φ(μ/2 − ε/μ) − exp(ε) Φ(−μ/2 − ε/μ), in logarithms so that nothing overflows."""
+    log_ndtr = scipy.special.log_ndtr
     return math.exp(log_ndtr(mu / 2 - epsilon / mu)) - math.exp(
         epsilon + log_ndtr(-mu / 2 - epsilon / mu)
     )
