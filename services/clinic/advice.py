@@ -2,13 +2,13 @@
 
 from sqlalchemy.orm import Session
 
-from secure_fl.photos.names import key
+from secure_fl.photos.names import key, words
 from services.clinic.languages import Language, translate
 from services.clinic.schema import Advice, AdviceText
 from services.clinic.starter_advice import CROP_NAMES, HEALTHY, STARTERS, Starter
 from services.clinic.tables import AdviceRow
 
-_SYNONYMS = {"maize": "corn", "bean": "beans"}
+_SYNONYMS = {"maize": "corn", "corn(maize)": "corn", "bean": "beans", "tomatoes": "tomato"}
 
 
 def find(
@@ -41,11 +41,21 @@ def crop_name(crop: str, language: Language) -> str:
 def _starter(crop: str, label: str, healthy: bool) -> Starter | None:
     if healthy:
         return HEALTHY
-    # A model of one crop doesn't name it, and the class alone has to do.
-    for (its_crop, its_label), starter in STARTERS.items():
-        if key(its_label) == key(label) and _usual(crop) in ("", its_crop):
-            return starter
-    return None
+    crop = _usual(crop)
+    fitting = {
+        its_crop: starter
+        for (its_crop, its_label), starter in STARTERS.items()
+        if key(its_label) == key(label) or _without(crop, its_label) == _without(crop, label)
+    }
+    if not crop:  # a model of one crop may not name it, and the class alone has to do
+        return next(iter(fitting.values()), None)
+    # The general advice is for annual crops: nobody rotates coffee.
+    return fitting.get(crop, fitting.get("")) if crop in CROP_NAMES else None
+
+
+def _without(crop: str, label: str) -> str:
+    """Of beans, "bean rust" and "rust" are one class."""
+    return "".join(word for word in words(label).split() if _usual(word) != crop)
 
 
 def _usual(crop: str) -> str:

@@ -73,3 +73,25 @@ def test_an_experts_words_replace_the_starter_in_their_language(expert, farmer):
     edited = farmer.advice("", "rust", "pt")
     assert (edited.title, edited.expert) == ("T", "expert")
     assert farmer.advice("", "rust", "hi").expert is None
+
+
+@pytest.mark.parametrize(
+    ("crop", "label", "title"),
+    [
+        ("beans", "rust", "Bean rust"),
+        ("Bean", "beans_rust", "Bean rust"),
+        ("maize", "RUST", "Rust"),  # it has several rusts
+        ("corn", "Maize rust", "Rust"),
+        ("Corn_(maize)", "Common_rust", "Common rust"),
+        ("tomato", "Tomato_early_blight", "Early blight"),
+        ("", "rust", "Rust"),
+        ("", "blight", None),
+        ("tomato", "blight", None),
+        ("corn", "bean rust", None),
+        ("coffee", "rust", None),
+    ],
+)
+def test_advice_goes_by_crop_and_class_together(crop, label, title, clinic):
+    with clinic.database.session() as session:
+        found = advice.find(session, crop, label, False, "en")
+    assert (found and found.title) == title
