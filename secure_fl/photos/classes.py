@@ -20,9 +20,15 @@ class UnknownName(SecureFLError):
         self.name = name
         self.nearest = nearest(name, known)
         super().__init__(
-            f"Unknown {kind} {name!r} ({example.path}). The nearest is {self.nearest!r}, of "
-            f"{', '.join(known)}. Rename it, record an alias, or move its photos out."
+            f"Unknown {kind} {name!r} ({example.path}). {suggestion(name, known)} "
+            "Rename it, record an alias, or move its photos out."
         )
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    if len(known) == 1:
+        return f"The only one is {known[0]!r}."
+    return f"The nearest is {nearest(name, known)!r} (known: {', '.join(known)})."
 
 
 def nearest(name: str, known: Sequence[str]) -> str:
@@ -40,6 +46,11 @@ def crops_of(photos: Iterable[Photo]) -> tuple[Crop, ...]:
     for photo in photos:
         names.append(photo.crop)
         labels[key(photo.crop)].append(photo.label)
+    if "" in labels and len(labels) == 2:
+        other = max(labels)
+        if set(map(key, labels[other])) <= set(map(key, labels[""])):  # as a clinic files photos
+            labels[other] += labels.pop("")
+            names = [name for name in names if key(name)]
     crops = []
     for crop, name in sorted(spellings(names).items()):
         classes = tuple(label for _, label in sorted(spellings(labels[crop]).items()))
@@ -58,7 +69,7 @@ def conform(
     aliases = {key(name): target for name, target in aliases.items()}
     examples = {(photo.crop, photo.label): photo for photo in reversed(photos)}
     # "healthy" alone fits any crop; the classes beside it may tell which is meant.
-    likely = _holders({label for crop, label in examples if not crop}, crops, aliases)
+    likely = _holders({label for crop, label in examples if not key(crop)}, crops, aliases)
     places = {}
     for names, photo in reversed(examples.items()):
         crop = _crop(photo, crops, aliases) or _crop_by_class(photo, likely or crops, aliases)
@@ -79,14 +90,18 @@ def _match(name: str, known: Sequence[str], aliases: Mapping[str, str]) -> str |
 
 
 def _holders(labels: set[str], crops: Sequence[Crop], aliases: Mapping[str, str]) -> list[Crop]:
-    return [crop for crop in crops if all(_match(name, crop.classes, aliases) for name in labels)]
+    return [
+        crop
+        for crop in crops
+        if None not in (_match(name, crop.classes, aliases) for name in labels)
+    ]
 
 
 def _crop(photo: Photo, crops: Sequence[Crop], aliases: Mapping[str, str]) -> Crop | None:
     """The crop that the photo names, or None if it names none."""
     by_name = {crop.name: crop for crop in crops}
     name = "" if list(by_name) == [""] else _match(photo.crop, list(by_name), aliases)
-    if name is None and photo.crop:
+    if name is None and key(photo.crop):
         raise UnknownName("crop", photo.crop, list(filter(None, by_name)), photo)
     return None if name is None else by_name[name]
 

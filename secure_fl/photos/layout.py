@@ -1,11 +1,14 @@
 """Read crops and classes from the names of folders."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from secure_fl.errors import SecureFLError
+from secure_fl.photos.archive import is_archive
 from secure_fl.photos.names import is_diseased, is_healthy, key, words
 from secure_fl.photos.photo import Skipped
 
@@ -42,23 +45,102 @@ def from_folders(
     root: Path, paths: Collection[Path], crops: Collection[str], classes: Collection[str]
 ) -> Labels:
     """`crops` and `classes` are the keys of names that are known to be such, if any are."""
+    zips = _whole_zips(root, paths, crops, classes)
+    zipped = {path for alone in zips.values() for path in alone.names}
+    zipped |= {file.path for alone in zips.values() for file in alone.skipped}
+    labels = _read(root, [path for path in paths if path not in zipped], crops, classes)
+    for archive, crop in _crops_of_zips(root, zips, labels, crops, classes).items():
+        alone = zips[archive]
+        labels.names |= {path: (own or crop, label) for path, (own, label) in alone.names.items()}
+        labels.skipped += alone.skipped
+        labels.notes += alone.notes
+        if crop and key(crop) not in crops and not all(own for own, _ in alone.names.values()):
+            labels.notes.append(f"Read {crop!r} as the crop of {archive}.")
+    labels.names = {path: labels.names[path] for path in paths if path in labels.names}
+    folders = {name for path in paths for name in path.parts[len(root.parts) : -1]}
+    splits = sorted(name for name in folders if SPLIT.fullmatch(words(name)))
+    if len(splits) > 1:
+        labels.notes.insert(0, f"The folders {_some(splits)} are used together, as one set.")
+    labels.notes = list(dict.fromkeys(labels.notes))
+    return labels
+
+
+def _whole_zips(
+    root: Path, paths: Collection[Path], crops: Collection[str], classes: Collection[str]
+) -> dict[Path, Labels]:
+    """The ZIPs below the root that hold class folders, each read as if it were given alone."""
+
+    def likeness(name: str) -> tuple[bool, bool]:
+        return key(name) in classes, is_healthy(name) or is_diseased(name)
+
+    @cache
+    def archive_of(folder: Chain) -> Path | None:
+        above = (root.joinpath(*folder[: n + 1]) for n in range(len(folder)))
+        return next(filter(is_archive, above), None)
+
+    contents = defaultdict(list)
+    for path in paths:
+        if archive := archive_of(path.parts[len(root.parts) : -1]):
+            contents[archive].append(path)
+    zips = {}
+    for archive, inside in contents.items():
+        alone = _read(archive, inside, crops, classes)
+        found = {label for _, label in alone.names.values()}
+        above = _telling(archive.relative_to(root).parts, {*crops, *classes})
+        if _joint(above) or not found:
+            continue
+        # rust.zip/north/ is no such ZIP: its class is outside.
+        outside = max(map(likeness, above), default=(False, False))
+        if max(map(likeness, found)) > outside or (len(found) > 1 and any(map(is_healthy, found))):
+            zips[archive] = alone
+    return zips
+
+
+def _crops_of_zips(
+    root: Path,
+    zips: dict[Path, Labels],
+    loose: Labels,
+    crops: Collection[str],
+    classes: Collection[str],
+) -> dict[Path, str]:
+    """For photos with no crop inside their ZIP. Its name counts only where it tells crops apart."""
+    names = {}
+    for archive in zips:
+        above = _telling(archive.relative_to(root).parts, crops)
+        known = [name for name in (_own_crop(root, crops), *above) if key(name) in crops]
+        names[archive] = known[-1] if known else next(iter(above[-2:]), "")
+    if classes:
+        telling = any(key(name) in crops for name in names.values())
+    else:
+        zipped = {key(label) for alone in zips.values() for _, label in alone.names.values()}
+        others = set(loose.names.values())
+        additions = {key(label) for _, label in others} < zipped  # such as a clinic's
+        several = len(set(map(key, names.values()))) > 1
+        telling = all(crop for crop, _ in others) and (several or not additions)
+    return names if telling else dict.fromkeys(names, "")
+
+
+def _own_crop(root: Path, crops: Collection[str]) -> str:
+    own = _telling(root.resolve().parts[-2:], crops)[-1:]  # as in beans/ or beans/train/
+    return own[0] if own and key(own[0]) in crops else ""
+
+
+def _read(
+    root: Path, paths: Collection[Path], crops: Collection[str], classes: Collection[str]
+) -> Labels:
     labels = Labels()
     depth = len(root.parts)
     folders = {path: path.parts[depth:-1] for path in paths}
     chains = {folder: _telling(folder, {*crops, *classes}) for folder in set(folders.values())}
-    splits = sorted({name for folder in chains for name in folder if SPLIT.fullmatch(words(name))})
-    if len(splits) > 1:
-        labels.notes.append(f"The folders {_some(splits)} are used together, as one set.")
 
     plain = {chain for chain in chains.values() if chain and not _joint(chain)}
     level = _class_level(plain, classes)
     crop_level = _best_level({chain[:level] for chain in plain}, lambda name: key(name) in crops)
     if crop_level is None and level and not _wrapped(root, plain, level):
         crop_level = level - 1
-    own = _telling(root.resolve().parts[-2:], crops)[-1:]  # as in beans/ or beans/train/
-    own_crop = own[0] if own and key(own[0]) in crops else ""
+    own_crop = _own_crop(root, crops)
 
-    def read(chain: Chain) -> tuple[str, str] | None:
+    def read(folder: Chain, chain: Chain) -> tuple[str, str] | None:
         if chain not in plain:
             return _joint(chain)
         if len(chain) <= level:
@@ -66,11 +148,11 @@ def from_folders(
         if any(map(is_healthy, chain[level + 1 :])) and not is_healthy(chain[level]):
             raise SecureFLError(
                 f"In {root}, {chain[level]!r} stands among the classes but holds healthy photos "
-                f"({'/'.join(chain)!r}): put every class at one depth, or give a sheet of labels."
+                f"({'/'.join(folder)!r}): put every class at one depth, or give a sheet of labels."
             )
         return own_crop if crop_level is None else chain[crop_level], chain[level]
 
-    names = {folder: read(chain) for folder, chain in chains.items()}
+    names = {folder: read(folder, chain) for folder, chain in chains.items()}
     for path, folder in folders.items():
         if name := names[folder]:
             labels.names[path] = name

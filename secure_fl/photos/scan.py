@@ -66,7 +66,14 @@ def scan(
             skipped.append(Skipped(path, problem))
         else:
             photos.append(Photo(path, digest, outline_of(sketch), *named.names[path]))
-    photos, copies = _without_copies(conform(photos, crops or crops_of(photos), aliases))
+    conformed = conform(photos, crops or crops_of(photos), aliases)
+    adopted = {new.crop for old, new in zip(photos, conformed, strict=True) if not old.crop}
+    if not crops:
+        named.notes += [
+            f"Photos with no crop are read as {crop!r}, like those beside them."
+            for crop in sorted(filter(None, adopted))
+        ]
+    photos, copies = _without_copies(conformed)
     skipped = sorted(skipped + copies, key=lambda file: file.path)
     if not photos:
         why = "".join(f" ({len(skipped)} skipped; {s.path}: {s.reason})" for s in skipped[:1])

@@ -62,9 +62,16 @@ def test_crops_are_sorted_and_in_their_commonest_spelling():
     )
 
 
-def test_photos_without_a_crop_join_one_only_if_all_their_classes_fit():
+def test_photos_without_a_crop_join_one_only_if_the_classes_of_either_hold_the_others():
     assert [crop.name for crop in crops_of(photos("bean/a", "bean/b", "/a"))] == ["bean"]
-    assert [crop.name for crop in crops_of(photos("bean/a", "/a", "/c"))] == ["", "bean"]
+    assert crops_of(photos("bean/A", "/a", "/a", "/c")) == (Crop(name="bean", classes=("a", "c")),)
+    assert [crop.name for crop in crops_of(photos("bean/a", "bean/b", "/a", "/c"))] == ["", "bean"]
+    assert len(crops_of(photos("bean/a", "corn/a", "/a", "/c"))) == 3
+
+
+def test_a_single_known_name_is_not_called_the_nearest():
+    with pytest.raises(UnknownName, match=r"\. The only one is 'Bean'\. Rename"):
+        conformed(["potato/healthy"], [BEAN])
 
 
 def test_labels_match_by_name_not_position():

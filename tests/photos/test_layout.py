@@ -131,3 +131,59 @@ def test_photos_outside_class_folders_are_named(tmp_path):
 def test_without_classes_there_is_a_remedy(names, tmp_path):
     with pytest.raises(SecureFLError, match=r"No usable photos.*sheet of labels"):
         scan(write(tmp_path, names))
+
+
+BEANS = [Crop(name="beans", classes=("healthy", "rust"))]
+
+
+@pytest.mark.parametrize("crops", [[], BEANS], ids=["no charter", "a charter"])
+@pytest.mark.parametrize("beside", ["", "rust", "2027-01-02/healthy"])
+@pytest.mark.parametrize("wrapper", ["", "My Photos/"])
+@pytest.mark.parametrize("name", ["pb.zip", "new/Leaf diseases.zip"])
+def test_a_zip_of_classes_reads_in_a_folder_as_it_does_alone(
+    name, wrapper, beside, crops, tmp_path
+):
+    write(tmp_path, {"new/notes.txt": b"rain"})
+    write(tmp_path, [f"{beside}/1.jpg"] if beside else [])
+    write_zip(tmp_path / name, [f"{wrapper}healthy/2.jpg", f"{wrapper}rust/3.jpg"])
+    found, crop = scan(tmp_path, crops=crops), "beans" if crops else ""
+    assert [(p.crop, p.label) for p in found.photos] == [
+        (crop, p.path.parent.name) for p in found.photos
+    ]
+    assert (len(found.photos), found.remarks()) == (2 + bool(beside), [])
+
+
+def test_zips_that_are_named_after_crops_stay_apart(tmp_path):
+    write_zip(tmp_path / "beans.zip", ["My Photos/healthy/1.jpg", "My Photos/rust/2.jpg"])
+    write_zip(tmp_path / "corn.zip", ["healthy/3.jpg", "rust/4.jpg"])
+    assert [p.crop for p in scan(tmp_path).photos] == ["beans", "beans", "corn", "corn"]
+    with pytest.raises(SecureFLError, match="Unknown crop 'corn'"):
+        scan(tmp_path, crops=BEANS)
+
+
+def test_a_zip_beside_a_whole_crop_is_another(tmp_path):
+    write_zip(tmp_path / "corn.zip", ["healthy/1.jpg", "rust/2.jpg"])
+    assert {p.crop for p in scan(write(tmp_path, ["beans/rust/3.jpg"])).photos} == {"beans"}
+    found = scan(write(tmp_path, ["beans/healthy/4.jpg"]))
+    assert [p.crop for p in found.photos] == ["beans", "beans", "corn", "corn"]
+
+
+def test_a_zip_that_is_one_class_keeps_its_name(tmp_path):
+    write_zip(tmp_path / "healthy.zip", ["healthy leaves/1.jpg"])
+    write_zip(tmp_path / "rust.zip", ["north/2.jpg", "south/3.jpg"])
+    assert [p.label for p in scan(tmp_path).photos] == ["healthy", "rust", "rust"]
+
+
+def test_a_refusal_names_the_folder_as_it_is(tmp_path):
+    write(tmp_path, ["healthy/1.jpg", "corn/2024/healthy/1.jpg"])
+    with pytest.raises(SecureFLError, match="'corn/2024/healthy'"):
+        scan(tmp_path)
+
+
+def test_a_clinics_photos_make_no_second_crop(tmp_path):
+    found = scan(write(tmp_path, ["Healthy/1.jpg", "RUST/1.jpg", "beans___rust/1.jpg"]))
+    assert [f"{p.crop}/{p.label.lower()}" for p in found.photos] == [
+        "beans/healthy",
+        *["beans/rust"] * 2,
+    ]
+    assert found.remarks() == ["Photos with no crop are read as 'beans', like those beside them."]
