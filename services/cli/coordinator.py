@@ -136,3 +136,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], home: Home 
     from services.coordinator import backup
 
     results.print(f"Restored to {backup.restore(file, home).folder}.")
+    results.print(
+        "What happened after the backup is forgotten. If you have revoked or re-keyed a member "
+        "since, do it again before you serve: see `secure-fl coordinator members`."
+    )

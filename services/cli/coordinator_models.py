@@ -73,7 +73,7 @@ def export(
 
     catalogue, card = _catalogue(home), file.with_name(f"{file.name}.md")
     if (number := model if model is not None else catalogue.published()) is None:
-        raise SecureFLError("No model is published. Name one with --model.")
+        raise SecureFLError("There is no model yet. Run `secure-fl coordinator train`.")
     release = catalogue.release(number).unverified
     Model.load(open_home(home).model_file(number)).save(file)
     write_durably(card, release.card.encode())

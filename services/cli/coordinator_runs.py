@@ -60,6 +60,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show how a run stands: its step, whom it waits for and why, and its results."""
+    from services.coordinator.catalogue import Catalogue
     from services.coordinator.runs import Runs
     from services.homes import in_use
 
@@ -69,12 +70,21 @@ def status(
     found = next((view for view in views if run in (None, view.id)), None)
     if run is not None and not found:
         raise SecureFLError(f"There is no run {run}: there have been {len(views)}.")
+    published = Catalogue(coordinator).published()
     if as_json:
-        print_json({"serving": serving, "run": found and found.model_dump(mode="json")})
+        shown = found and found.model_dump(mode="json")
+        print_json({"serving": serving, "run": shown, "published": published})
         return
     if not serving:
         results.print("The coordinator is not running. Run `secure-fl coordinator serve`.")
     results.print("\n".join(_lines(found)) if found else "There has been no run yet.")
+    if found and found.model and found.model == published:
+        results.print(f"Its model, {published}, is published.")
+    elif found and found.model:
+        results.print(
+            f"Its model, {found.model}, is not published; model {published} is. "
+            f"To change that, run `secure-fl coordinator models publish {found.model}`."
+        )
 
 
 @app.command()
@@ -105,7 +115,7 @@ def _follow(operator: "Operator", run: "RunView") -> "RunView":
     said = ""
     while run.state == "running":
         troubles = [line for line in _waits(run) if not line.endswith("it is working.")]
-        if (news := " ".join([f"Run {run.id}. {run.activity.rstrip('.')}.", *troubles])) != said:
+        if (news := " ".join([f"Run {run.id}. {run.doing}", *troubles])) != said:
             notes.print(said := news)
         time.sleep(0.25 if run.seconds < 60 else 2)
         with suppress(Unreachable):  # the run survives a restart of the server
@@ -122,12 +132,9 @@ def _lines(run: "RunView") -> list[str]:
     from services.wording import describe, size
 
     plan = Plan(settings=run.settings, aggregation=run.order.aggregation)
-    lines = [f"Run {run.id} is {run.state}: {describe(plan)}."]
+    lines = [f"Run {run.id} {run.standing}: {describe(plan)}."]
     if run.state != "finished":
-        lines += [
-            f"{run.activity.rstrip('.')}. {run.step} of {run.steps} sums are open.",
-            *_waits(run),
-        ]
+        lines += [run.doing, *_waits(run)]
     lines.append(
         f"{len(run.members)} members have sent {size(run.bytes_received)} in {run.seconds:,.0f} s."
     )

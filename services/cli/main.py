@@ -44,6 +44,7 @@ cli = _Commands(
     commands=[TyperCommand(name, help=summary) for name, (_, summary) in COMMANDS.items()],
     rich_markup_mode="rich",
 )
+click.version_option(package_name="secure-fl", message="%(prog)s %(version)s")(cli)
 
 
 def main() -> None:

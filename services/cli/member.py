@@ -10,6 +10,7 @@ from secure_fl.errors import SecureFLError
 from services.cli.output import AsJson, notes, print_json, progress_bars, results
 
 if TYPE_CHECKING:
+    from secure_fl.federation.charter import Charter
     from services.member.home import MemberHome
 
 app = typer.Typer(help="Take part in a federation with your own photos.", no_args_is_help=True)
@@ -148,7 +149,8 @@ def change(
     ] = None,
     home: Home = None,
 ) -> None:
-    """Change this member's photos or policy. New --photos drop the old sheet of labels."""
+    """Change this member's photos or policy. Other --photos drop the old sheet of labels."""
+    from secure_fl.federation.charter import Charter
     from services.homes import amended
 
     member = _open(home)
@@ -164,16 +166,35 @@ def change(
     for ours, equals, theirs in (text.partition("=") for text in alias or ()):
         if not (equals and ours.strip()):
             raise SecureFLError('Write an alias as --alias "our name=the charter\'s name".')
+        if theirs.strip() and (charter := member.recall(Charter)):
+            _check_alias(theirs.strip(), charter)
         aliases[ours.strip()] = theirs.strip()
+    folder = photos.resolve() if photos else profile.photos
+    kept = profile.labels if folder == profile.photos else None
     member.keep(policy)
     member.profile = profile.replace(
-        photos=photos.resolve() if photos else profile.photos,
-        labels=labels.resolve() if labels else None if photos else profile.labels,
+        photos=folder,
+        labels=labels.resolve() if labels else kept,
         aliases={ours: theirs for ours, theirs in aliases.items() if theirs},
     )
     results.print("Saved. It holds from the next request on.")
+    if profile.labels and not (labels or kept):
+        results.print(
+            f"The sheet {profile.labels} is dropped, so folders give the labels now. "
+            "To use a sheet, give --labels."
+        )
     if photos or labels or alias:
         _check_photos(member)
+
+
+def _check_alias(target: str, charter: "Charter") -> None:
+    from secure_fl.photos.classes import suggestion
+    from secure_fl.photos.names import key, printable
+
+    names = {key(name): name for crop in charter.crops for name in (crop.name, *crop.classes)}
+    if key(target) not in names:
+        hint = printable(suggestion(target, list(filter(None, names.values()))))
+        raise SecureFLError(f"The approved charter has no class or crop {target!r}. {hint}")
 
 
 def _check_photos(member: "MemberHome") -> None:

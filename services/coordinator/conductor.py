@@ -167,7 +167,7 @@ class Conductor:
         )
         if (position := (status.step, status.stage, status.attempt)) != self._saved:
             self._saved = position
-            log.info("Run %d: %s", view.id, self.view.activity)
+            log.info("Run %d: %s", view.id, self.view.doing)
             sample = _sample(coordinator) if moved else None
             await self._durably(partial(self._runs.save, self.view, sample))
 

@@ -73,6 +73,8 @@ class Membership:
                 raise Refused(
                     404, f"No member is called {name!r}. See `secure-fl coordinator members`."
                 )
+            if row.revoked:
+                raise Refused(409, f"{row.name} is already revoked.")
             row.revoked = True
             record(session, "revoked", row.name)
             return MemberView(name=row.name, state="revoked", key=row.key)

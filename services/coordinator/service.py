@@ -84,7 +84,7 @@ class Service:
 
     def _under_way(self, run: int) -> RunView:
         if (view := self.runs.view(run)).state != "running":
-            raise Refused(409, f"Run {run} is over: it is {view.state}.")
+            raise Refused(409, f"Run {run} is over: it {view.standing}.")
         return self.live(view)
 
     async def _conduct_runs(self) -> None:

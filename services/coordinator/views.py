@@ -42,6 +42,18 @@ class RunView(Record):
     report: Report = Report()
     model: int | None = None
 
+    @property
+    def doing(self) -> str:
+        """The activity as a sentence, after the number of the sum that it belongs to."""
+        number = f"Sum {self.step + 1} of {self.steps}. " * (self.step < self.steps)
+        return f"{number}{self.activity.rstrip('.')}."
+
+    @property
+    def standing(self) -> str:
+        return {"failed": "has failed", "cancelled": "was cancelled"}.get(
+            self.state, f"is {self.state}"
+        )
+
 
 class Arrival(Record):
     size: int  # of the whole message

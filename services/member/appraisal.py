@@ -11,6 +11,7 @@ from secure_fl.models.network import BATCH, shared_network
 from secure_fl.training import ridge
 from secure_fl.training.alone import train_alone
 from secure_fl.training.evaluate import evaluate
+from secure_fl.training.private.recipe import TUNING_ROUNDS
 from secure_fl.training.recipe import Holdings, Recipe
 from secure_fl.training.settings import MIN_PHOTO_LIMIT, Settings
 from services.wording import size
@@ -29,16 +30,25 @@ def forecast(plan: Plan, recipe: Recipe, photos: int, upload_rate: float | None)
     network.infer(batch)
     pace = (time.perf_counter() - start) / BATCH
 
-    passes: float = len(ridge.VIEWS)
-    if settings.recipe == "fine-tune":
-        rounds = sum(step.fraction for step in recipe.steps if step.trains and not step.exact)
-        passes += GRADIENT_PASSES * rounds * settings.tuning.local_epochs
-    minutes = math.ceil((photos * passes * pace + upload / (upload_rate or SLOW_LINK)) / 60)
+    seconds = photos * passes(recipe) * pace + upload / (upload_rate or SLOW_LINK)
+    minutes = math.ceil(seconds / 60)
     return (
-        f"Expect to upload up to {size(upload)} in {len(recipe.steps)} sums (downloads are not "
+        f"Expect to upload about {size(upload)} in {len(recipe.steps)} sums (downloads are not "
         f"counted), and roughly {minutes} minute{'s' * (minutes != 1)} of work on "
         f"{photos:,} photos."
     )
+
+
+def passes(recipe: Recipe) -> float:
+    """How often a photo goes through the backbone, in units of fast inference."""
+    settings, tuning = recipe.settings, recipe.settings.tuning
+    if settings.recipe != "fine-tune":
+        return len(ridge.VIEWS)
+    if settings.epsilon is None:
+        rounds = sum(step.fraction for step in recipe.steps if step.trains and not step.exact)
+        return len(ridge.VIEWS) + GRADIENT_PASSES * rounds * tuning.local_epochs
+    # Most private sums train the head on cached features, and none has local epochs.
+    return len(ridge.VIEWS) + GRADIENT_PASSES * (tuning.rounds or TUNING_ROUNDS)
 
 
 def compare(model: Model, photos: Holdings) -> tuple[float, float]:

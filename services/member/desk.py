@@ -17,7 +17,7 @@ from secure_fl.photos.photo import Photo
 from secure_fl.storage import StorageError
 from secure_fl.training.recipes import build
 from services.member.home import MemberHome, Question
-from services.member.journal import Entry, Journal
+from services.member.journal import Entry, Journal, named
 from services.member.narrator import Narrator
 from services.wording import describe
 
@@ -78,9 +78,9 @@ class Desk:
             self._narrator.turn(f"Joining a run: {describe(plan)}. {self._cost(plan)}")
         elif run and isinstance(request, messages.UploadRequest):
             steps = run.recipe.steps
-            title = steps[request.step].title
+            title, what = steps[request.step].title, named("upload", run.plan.encrypted)
             self._narrator.say(
-                f"Sum {request.step + 1} of {len(steps)}. {title}: sending a masked vector."
+                f"Sum {request.step + 1} of {len(steps)}. {title}: sending a {what}."
             )
 
         assert exchange.answer

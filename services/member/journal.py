@@ -16,6 +16,10 @@ KINDS = {
 }
 
 
+def named(kind: str, encrypted: bool) -> str:
+    return KINDS[kind] + ", encrypted" * (encrypted and kind == "upload")
+
+
 class Tally(Record):
     messages: int = 0
     bytes: int = 0
@@ -27,6 +31,10 @@ class Entry(Record):
     description: str
     sent: dict[str, Tally] = Field(default_factory=dict)  # by kind; resent messages count again
     bytes_received: int = 0
+
+    @property
+    def encrypted(self) -> bool:
+        return "encrypted" in self.description.split(", ")
 
 
 class Comparison(Record):

@@ -39,7 +39,8 @@ class Runner:
     ) -> None:
         self._home, self._narrator = home, Narrator(write)
         self._say = self._narrator.say
-        self._photos = photos or partial(home.photos, self._say, self._narrator.progress)
+        self._photos = photos or self._scan
+        self._remarks: list[str] = []  # of the latest scan
         self._desk = Desk(home, self._narrator, self._photos)
         self._http = home.connect()
         self._link = Link(self._http, self._narrator.progress)
@@ -63,6 +64,15 @@ class Runner:
                     if not isinstance(error, Refused) or error.status != 409:  # it was withdrawn
                         self._say(explain(error))
                         time.sleep(LONGEST_PAUSE)
+
+    def _scan(self) -> list[Photo]:
+        remarks: list[str] = []
+        photos = self._home.photos(remarks.append, self._narrator.progress)
+        for remark in remarks:
+            if remark not in self._remarks:
+                self._say(remark)
+        self._remarks = remarks
+        return photos
 
     def _turn(self) -> None:
         request = self._persist(self._link.receive)

@@ -12,7 +12,7 @@ from secure_fl.record import Record
 from services.homes import in_use
 from services.member.desk import APPROVE, explain
 from services.member.home import MemberHome, Question
-from services.member.journal import KINDS, Comparison, Entry, Journal
+from services.member.journal import Comparison, Entry, Journal, named
 from services.wording import heading, size
 
 
@@ -97,7 +97,8 @@ def lines_of(status: Status) -> list[str]:
     for run in status.runs:
         lines.append(f"{run.date}, {run.description}. Received {size(run.bytes_received)}. Sent:")
         for kind, tally in run.sent.items():
-            lines.append(f"  {size(tally.bytes):>10}  {tally.messages} × {KINDS[kind]}")
+            what = named(kind, run.encrypted)
+            lines.append(f"  {size(tally.bytes):>10}  {tally.messages} × {what}")
     if not status.runs:
         lines.append("Nothing has been sent but this member's public key.")
     if status.model:

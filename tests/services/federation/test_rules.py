@@ -141,7 +141,7 @@ def test_a_member_gives_its_own_yes_and_keeps_its_own_budget(federation):
     federation.member("b", "approve", "--yes")
     federation.watch(run, lambda view: view.waiting.get("b") == Code.APPROVAL.meaning)
     forecast = federation.member("b", "approve", "--yes").out
-    assert "Expect to upload up to" in forecast and "downloads are not counted" in forecast
+    assert "Expect to upload about" in forecast and "downloads are not counted" in forecast
     assert federation.finish(run).settings.recipe == "head"
 
     private = federation.finish(federation.train("--epsilon", 2, "--aggregation", "encrypted"))

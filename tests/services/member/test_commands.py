@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -13,10 +14,14 @@ from secure_fl.federation.charter import Charter
 from secure_fl.photos.drawn import draw_leaves
 from services.calls import Refused, Unreachable
 from services.cli.clinic import _follower
+from services.coordinator.runs import Runs
+from services.coordinator.views import RunOrder
 from services.member import home as member_home
 from services.member import runner
 from services.member.home import MemberHome, Question
-from tests.services.stack import add_model, cli, make_home, new_stack, scored, seat
+from services.member.journal import Entry, Journal
+from services.wording import describe
+from tests.services.stack import BACKBONE, CROPS, add_model, cli, make_home, new_stack, scored, seat
 
 
 class Scene:
@@ -131,6 +136,9 @@ def test_the_records_can_be_kept_while_the_server_is_stopped(tmp_path):
     assert "is not running" in coordinator("train", status=2).err
     assert "Accuracy 80.0%" in coordinator("status").out
     assert coordinator("members").out.count("chartered") == 3
+    assert "Its model, 2, is not published; model 1 is." in coordinator("status").out
+    assert "Its model, 1, is published." in coordinator("status", 1).out
+    assert json.loads(coordinator("status", "--json").out)["published"] == 1
     coordinator("models", "publish", 2)
     assert "Model 1 is published again" in coordinator("models", "rollback").out
     listed = json.loads(cli("coordinator", "models", "--home", tmp_path, "list", "--json").out)
@@ -203,3 +211,74 @@ def test_a_model_that_cannot_be_kept_keeps_no_member_from_a_run(status, words, s
     scene.stack.on_loop(link.post, {"Ana [b]": b"a request"})
     member._turn()
     assert scene.stack.on_loop(link.take)[0] == "Ana [b]"
+
+
+def test_the_sheet_stays_with_its_photos(scene, tmp_path):
+    scene.join()
+    sheet, home = tmp_path / "labels.csv", MemberHome(scene.home)
+    rows = [f"{photo},{photo.parent.name}" for photo in scene.photos.rglob("*.jpg")]
+    sheet.write_text("\n".join(["photo,label", *rows]))
+    scene.member("set", "--labels", sheet)
+    assert "dropped" not in scene.member("set", "--photos", scene.photos / "rust/..").out
+    assert home.profile.labels == sheet
+    other = shutil.copytree(scene.photos, tmp_path / "other")
+    assert f"{sheet} is dropped" in scene.member("set", "--photos", other).out
+    assert home.profile.labels is None
+
+
+def test_an_alias_must_lead_into_the_charter(scene):
+    scene.join()
+    seat(scene.stack.home, "bc")
+    scene.member("approve", "--yes")
+    refusal = scene.member("set", "--alias", "ferrugem=rsut", "--require-dp", status=2)
+    assert "no class or crop 'rsut'. The nearest is 'rust'" in refusal.err
+    home = MemberHome(scene.home)
+    assert (home.profile.aliases, home.policy.require_dp) == ({}, False)
+    scene.member("set", "--alias", "mancha=Leaf Spot", "--alias", "ferrugem=")
+    assert home.profile.aliases == {"mancha": "Leaf Spot"}
+
+
+@pytest.mark.parametrize(("mode", "words"), [("masked", ""), ("encrypted", ", encrypted")])
+def test_the_record_says_what_was_encrypted(mode, words, scene):
+    scene.join()
+    plan = RunOrder(aggregation=mode).plan(CROPS, 3, BACKBONE, None)
+    entry = Entry(plan="", date="", description=describe(plan))
+    MemberHome(scene.home).keep(Journal().add(entry, "upload", 1, 1))
+    assert f"1 × masked vector{words}\n" in scene.member("status").out
+
+
+def test_a_running_member_makes_each_remark_once(scene):
+    scene.join()
+    said = []
+    member = runner.Runner(MemberHome(scene.home), said.append)
+    for name in ("a.jpg", "a.jpg", "b.jpg", "b.jpg"):
+        (scene.photos / "rust" / name).write_bytes(b"")
+        member._photos()
+        member._narrator.turn("A run ends.")
+    skipped = [line for line in said if "Skipped" in line]
+    assert len(skipped) == 2 and "a.jpg" in skipped[0] and "b.jpg" in skipped[1]
+
+
+def test_the_operator_is_told_plainly_how_things_stand(tmp_path):
+    def coordinator(*arguments, **options):
+        return cli("coordinator", *arguments, "--home", tmp_path / "home", **options)
+
+    seat(home := make_home(tmp_path / "home"))
+    assert "no model yet" in coordinator("models", "export", tmp_path / "m", status=2).err
+    run = Runs(home).start(RunOrder())
+    assert run.replace(step=2, steps=27, activity="Training").doing == "Sum 3 of 27. Training."
+    Runs(home).end(run.replace(state="failed", activity="The disk broke."))
+    first, second, *_ = coordinator("status").out.splitlines()[1:]
+    assert (first.split(":")[0], second) == ("Run 1 has failed", "The disk broke.")
+
+    coordinator("backup", tmp_path / "backup.zip")
+    coordinator("revoke", "a")
+    assert "a is already revoked" in coordinator("revoke", "a", status=2).err
+    assert [event.action for event in home.audit()].count("revoked") == 1
+    restored = cli("coordinator", "restore", tmp_path / "backup.zip", "--home", tmp_path / "new")
+    assert "revoked or re-keyed a member since, do it again" in restored.out
+
+
+def test_the_version_is_shown():
+    assert cli("--version").out == f"secure-fl {version('secure-fl')}\n"
+    assert "--version" in cli("--help").out
