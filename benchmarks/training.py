@@ -48,7 +48,7 @@ def _until_good(results: Iterable[Result]) -> list[Result]:
     for result in results:
         kept.append(result)
         name, accuracy, seconds, uploaded = result
-        print(f"  {name}: {accuracy:.2%}, {seconds:.1f} s, {uploaded / MB:.2f} MB", flush=True)
+        print(f"  {name}: {accuracy:.3%}, {seconds:.1f} s, {uploaded / MB:.2f} MB", flush=True)
         if accuracy >= GOALS[-1][0]:
             break
     return kept
