@@ -1,6 +1,7 @@
 """The whole of MobileNetV3, tuned with Adam while BatchNorm keeps its statistics."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -17,7 +18,7 @@ from secure_fl.models.weights import find_weights
 SOURCE = describe(DEFAULT_BACKBONE).source
 # The best of three settings tried on the training photos.
 BATCH = 8
-LEARNING_RATE, HEAD_LEARNING_RATE = 1e-4, 1e-3
+LEARNING_RATE, HEAD_RATE = 1e-4, 1e-3
 
 
 def pretrained(classes: int) -> nn.Module:
@@ -48,8 +49,8 @@ def train(weights: NDArrays, folder: Path, seed: int) -> tuple[NDArrays, int]:
     photos = photos_in(folder, flip=True)
     network = _network(weights, len(photos.classes))
     *body, weight, bias = network.parameters()
-    head: dict[str, object] = {"params": [weight, bias], "lr": HEAD_LEARNING_RATE}
-    optimizer = torch.optim.Adam([{"params": body}, head], LEARNING_RATE, fused=True)
+    groups: list[dict[str, Any]] = [{"params": body}, {"params": [weight, bias], "lr": HEAD_RATE}]
+    optimizer = torch.optim.Adam(groups, LEARNING_RATE, fused=True)
     torch.manual_seed(seed)
     for images, labels in DataLoader(photos, BATCH, shuffle=True):
         optimizer.zero_grad()
