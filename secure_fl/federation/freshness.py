@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from secure_fl.federation.charter import Charter
+from secure_fl.federation.lots import SMALLEST_LOT
 from secure_fl.federation.messages import Hello, Offer
 from secure_fl.record import digest
 
@@ -62,7 +63,8 @@ def judge(
         if len(offers) < charter.quorum:
             verdict.left_out.append(
                 f"{len(offers)} members have enough {what} to train on, and a sum needs "
-                f"{charter.quorum}: add photos or members."
+                f"{charter.quorum}, each with {SMALLEST_LOT} or more of one class outside its "
+                "holdout: give members more photos."
             )
             continue
         if exact and (

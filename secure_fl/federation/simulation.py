@@ -2,13 +2,14 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.charter import Charter, Seat
 from secure_fl.federation.coordinator import Coordinator
 from secure_fl.federation.identity import Identity
+from secure_fl.federation.lots import SMALLEST_LOT
 from secure_fl.federation.member import Member
 from secure_fl.federation.plan import Plan
 from secure_fl.federation.policy import Policy
@@ -106,6 +107,16 @@ def _run(
     if coordinator.model is None:
         raise SecureFLError(status.problem)
     progress("Secure sums", status.steps, status.steps)
-    return Simulated(
-        coordinator.model, coordinator.report, max(sent.values()), max(fetched.values())
-    )
+    report = coordinator.report
+    if not coordinator.plan.private:
+        report = report.replace(notes=(*report.notes, *_unused(members.values())))
+    return Simulated(coordinator.model, report, max(sent.values()), max(fetched.values()))
+
+
+def _unused(members: Iterable[Member]) -> Iterator[str]:
+    """What each member would see on its own screen."""
+    if waiting := sum(len(member.selector.waiting_for_a_lot()) for member in members):
+        yield (
+            f"{waiting} photos did not train: their member has fewer than {SMALLEST_LOT} of the "
+            "class, so they wait for a lot."
+        )
