@@ -34,6 +34,10 @@ def handle(request):
     return HERE["member"].handle(request), HERE["member"].latest.problem
 
 
+def waiting():
+    return HERE["member"].selector.waiting_for_a_lot()
+
+
 def peak():
     return int(STATUS.read_text().split("VmHWM:")[1].split()[0]) * 1024
 
@@ -56,7 +60,9 @@ def peak_of_a_member(order, own, others, folder, monkeypatch):
             if photos() is not own:
                 return Member(identity, charter, policy, photos, *rest)
             apart.submit(join, identity.secret, charter, policy, own, folder).result()
-            return SimpleNamespace(handle=ask, latest=SimpleNamespace(problem=None))
+            selector = SimpleNamespace(waiting_for_a_lot=lambda: apart.submit(waiting).result())
+            latest = SimpleNamespace(problem=None)
+            return SimpleNamespace(handle=ask, latest=latest, selector=selector)
 
         monkeypatch.setattr(Standings, "after", last_is_best)
         monkeypatch.setattr(simulation, "Member", member)
