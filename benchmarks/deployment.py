@@ -26,7 +26,8 @@ from secure_fl.photos.classes import crops_of
 from secure_fl.photos.scan import scan
 from services.calls import Unreachable
 from services.codes import Code
-from services.coordinator.home import CoordinatorHome, Setup, Terms
+from services.coordinator.home import CoordinatorHome, Setup
+from services.coordinator.terms import Terms
 from services.coordinator.views import RunOrder, RunView
 from services.member.home import MemberHome
 

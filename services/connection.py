@@ -15,7 +15,9 @@ from services.codes import Anchor, Code
 
 SIGN_IN = "sign-in"
 CHALLENGE = "WWW-Authenticate"
-MAX_ANSWER = 8 * 1024**2  # anything larger comes in parts
+MAX_ANSWER = 8 * 1024**2  # anything larger comes in chunks
+CHUNK = 256 * 1024  # eight seconds at 256 kbit/s, and the most that a cut link loses
+MAX_MESSAGE = 2 * 1024**3
 TIMEOUT = httpx.Timeout(60, connect=20)
 
 T = TypeVar("T")

@@ -13,8 +13,7 @@ from secure_fl.record import Record
 from secure_fl.storage import write_durably
 from services.calls import call
 from services.codes import Anchor, Code
-from services.connection import connect, meet, read
-from services.parcel import CHUNK, MAX_MESSAGE
+from services.connection import CHUNK, MAX_MESSAGE, connect, meet, read
 
 
 class Release(Record):

@@ -10,13 +10,16 @@ from flwr.proto.recorddict_pb2 import ConfigRecord, ConfigRecordValue, RecordDic
 from flwr.supercore.inflatable.inflatable_object import is_valid_sha256_hash
 
 from secure_fl.errors import FormatError
+from services.connection import CHUNK, MAX_MESSAGE
 
 INLINE = 64 * 1024
-CHUNK = 256 * 1024  # eight seconds at 256 kbit/s, and the most that a cut link loses
-MAX_MESSAGE = 2 * 1024**3
 POLL_SECONDS = 25  # a pull waits this long for a request: less than proxies let a line idle
-HEARTBEAT_SECONDS = 5
 BULLETIN_HEADER = "secure-fl-bulletin"
+
+
+def check_chunk(content: bytes) -> None:
+    if len(content) > CHUNK + 100:  # Flower adds a short header
+        raise FormatError(f"A part of a message is over the limit of {CHUNK:,} bytes.")
 
 
 @dataclass(frozen=True)

@@ -30,13 +30,24 @@ def terms(charter: Charter) -> list[str]:
 
 def changes(earlier: Charter, charter: Charter) -> list[str]:
     old, new = terms(earlier), terms(charter)
-    return [f"- {line}" for line in old if line not in new] + [
-        f"+ {line}" for line in new if line not in old
-    ]
+    same = set(old) & set(new)
+    signed = (("-", old), ("+", new))
+    return [f"{sign} {line}" for sign, lines in signed for line in lines if line not in same]
 
 
 def heading(charter: Charter) -> str:
     return f"Charter of {printable(charter.name)}, edition {charter.edition}"
+
+
+def novelty(offered: Charter, approved: Charter | None) -> str:
+    """How a charter stands to the different one that a member has approved."""
+    named = f"{heading(offered)}, fingerprint {offered.fingerprint},"
+    if not approved or offered.edition > approved.edition:
+        return f"{named} is new."
+    return (
+        f"{named} does not follow edition {approved.edition}, which you approved. The coordinator "
+        "may have been restored from a backup, so check that it seats no revoked key."
+    )
 
 
 def size(count: float) -> str:

@@ -42,17 +42,16 @@ def init(
     home: Home = None,
 ) -> None:
     """Make the keys, a certificate, and the terms of the charter."""
-    from secure_fl.models.backbones import pin
     from services.codes import address_of
-    from services.coordinator.home import CoordinatorHome, Setup, Terms
-    from services.coordinator.membership import checked_name
+    from services.coordinator.home import CoordinatorHome, Setup
+    from services.coordinator.terms import Terms, checked_name, pinned
 
     if bool(certificate) != bool(key):
         raise SecureFLError("Give --certificate and --key together, or neither.")
     address, name = address_of(address), checked_name(name)
     if not (crops := read_crops(crop, crops_from, healthy, ())):
         raise SecureFLError("Name the classes: --crop beans=healthy,rust, or --crops-from PHOTOS.")
-    backbones = tuple(map(pin, dict.fromkeys(backbone or [DEFAULT_BACKBONE])))
+    backbones = pinned(backbone or [DEFAULT_BACKBONE])
     setup = Setup(
         name=name,
         address=address,
@@ -115,8 +114,8 @@ def audit(home: Home = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json([event.model_dump(mode="json") for event in events])
         return
-    for event in events:
-        results.print(f"{event.time:%Y-%m-%d %H:%M:%S} UTC  {event.action:<13}  {event.detail}")
+    for event in events:  # Rich would take a second over a long log
+        print(f"{event.time:%Y-%m-%d %H:%M:%S} UTC  {event.action:<13}  {event.detail}")
 
 
 @app.command()

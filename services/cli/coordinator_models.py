@@ -70,12 +70,14 @@ def export(
     """Write a model as one file that needs nothing else, with its card beside it."""
     from secure_fl.models.model import Model
     from secure_fl.storage import write_durably
+    from services.coordinator.catalogue import Catalogue
 
-    catalogue, card = _catalogue(home), file.with_name(f"{file.name}.md")
+    coordinator = open_home(home)
+    catalogue, card = Catalogue(coordinator), file.with_name(f"{file.name}.md")
     if (number := model if model is not None else catalogue.published()) is None:
         raise SecureFLError("There is no model yet. Run `secure-fl coordinator train`.")
     release = catalogue.release(number).unverified
-    Model.load(open_home(home).model_file(number)).save(file)
+    Model.load(coordinator.model_file(number)).save(file)
     write_durably(card, release.card.encode())
     results.print(f"Wrote model {number} to {file}, and its card to {card}.")
 

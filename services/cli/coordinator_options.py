@@ -51,12 +51,13 @@ def read_crops(
     texts: list[str] | None, folder: Path | None, healthy: list[str] | None, earlier: Sequence[Crop]
 ) -> tuple[Crop, ...]:
     """The crops that the options name, or else the earlier ones."""
-    from secure_fl.photos.classes import crops_of
-    from secure_fl.photos.scan import scan
-    from services.coordinator.membership import checked_crops
+    from services.coordinator.terms import checked_crops
 
     crops: list[Crop] = []
     if folder:
+        from secure_fl.photos.classes import crops_of
+        from secure_fl.photos.scan import scan
+
         with progress_bars() as progress:
             found = scan(folder, progress=progress)
         for remark in found.remarks():

@@ -48,9 +48,9 @@ def train(
         print_json(run.model_dump(mode="json"))
         return
     results.print("\n".join(_lines(run)))
-    for model in operator.models():
-        if model.id == run.model:
-            results.print(f"Model {model.id}. {model.verdict}")
+    if run.model:
+        [model] = operator.models(limit=1)
+        results.print(f"Model {model.id}. {model.verdict}")
 
 
 @app.command()
@@ -66,10 +66,10 @@ def status(
 
     coordinator = open_home(home)
     serving = in_use(coordinator.folder)
-    views = coordinator.operator().runs() if serving else Runs(coordinator).views()
-    found = next((view for view in views if run in (None, view.id)), None)
-    if run is not None and not found:
-        raise SecureFLError(f"There is no run {run}: there have been {len(views)}.")
+    runs = Runs(coordinator)
+    found = next(iter(runs.views(limit=1)), None) if run is None else runs.view(run)
+    if found and found.state == "running" and serving:
+        found = coordinator.operator().run(found.id)  # the server knows more than it has stored
     published = Catalogue(coordinator).published()
     if as_json:
         shown = found and found.model_dump(mode="json")
@@ -103,7 +103,7 @@ def proceed(home: Home = None) -> None:
 
 
 def _current(operator: "Operator") -> int:
-    for run in operator.runs():
+    for run in operator.runs(limit=1):
         if run.state == "running":
             return run.id
     raise SecureFLError("No run is under way.")

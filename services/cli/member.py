@@ -1,34 +1,22 @@
 """`secure-fl member`: a cooperative's commands."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from secure_fl.errors import SecureFLError
+from services.cli.member_approve import approve
+from services.cli.member_options import Home, check_photos, open_home
 from services.cli.output import AsJson, notes, print_json, progress_bars, results
 
 if TYPE_CHECKING:
     from secure_fl.federation.charter import Charter
-    from services.member.home import MemberHome
 
 app = typer.Typer(help="Take part in a federation with your own photos.", no_args_is_help=True)
 
-Home = Annotated[
-    Path | None,
-    typer.Option(
-        envvar="SECURE_FL_MEMBER", help="The member's folder; one for each user unless set."
-    ),
-]
 PHOTOS = typer.Option(exists=True, help="A folder or ZIP of <class>/ or <crop>/<class>/.")
 LABELS = typer.Option(exists=True, dir_okay=False, help="A CSV or XLSX sheet of labels.")
-
-
-def _open(folder: Path | None) -> "MemberHome":
-    from services.member.home import MemberHome
-
-    return MemberHome(folder)
 
 
 @app.command()
@@ -56,55 +44,7 @@ def join(
     )
 
 
-@app.command()
-def approve(
-    fingerprint: Annotated[
-        str | None,
-        typer.Option(help="Approve only this charter. Get it from members, not the operator."),
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Say yes without being asked.")] = False,
-    home: Home = None,
-) -> None:
-    """Read and approve a new edition of the charter, or a plan that needs your yes."""
-    from secure_fl.federation.charter import Charter
-    from services.member.home import Question
-    from services.wording import changes, heading, terms
-
-    member = _open(home)
-    with member.connect() as http:
-        charter, earlier = member.offered_charter(http), member.recall(Charter)
-    if fingerprint and _letters(fingerprint) != _letters(charter.fingerprint):
-        raise SecureFLError(
-            f"The charter's fingerprint is {charter.fingerprint}, not that one. Don't approve it: "
-            "compare with the other members directly, not through the operator."
-        )
-    question, policy = member.recall(Question), member.policy
-    if charter != earlier:
-        results.print("\n  ".join([heading(charter), *terms(charter)]))
-        if earlier:
-            results.print(
-                "\n  ".join(["Changed since you last approved:", *changes(earlier, charter)])
-            )
-        results.print(f"Fingerprint: {charter.fingerprint}")
-        _confirm(
-            "Do the other members, asked directly, have this fingerprint?", yes or bool(fingerprint)
-        )
-        member.keep(charter)
-        results.print("The charter is approved.")
-        _check_photos(member)
-    elif question and question.plan not in policy.approved:
-        if fingerprint:
-            results.print(
-                f"{heading(charter)} is approved. A plan waits for your yes: "
-                "run `secure-fl member approve` without --fingerprint."
-            )
-            return
-        results.print("\n".join(question.lines))
-        _confirm("Take part in this run?", yes)
-        member.keep(policy.replace(approved=(*policy.approved, question.plan)))
-        results.print("The plan is approved.")
-    else:
-        results.print(f"{heading(charter)} is approved, and nothing else waits for your yes.")
+app.command()(approve)
 
 
 @app.command()
@@ -112,7 +52,7 @@ def run(home: Home = None) -> None:
     """Stay in touch with the coordinator, and take part in its runs."""
     from services.member.runner import Runner
 
-    Runner(_open(home), results.print).run()
+    Runner(open_home(home), results.print).run()
 
 
 @app.command()
@@ -120,7 +60,7 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
     """Show what was sent, the privacy ledger, waiting photos and the latest model."""
     from services.member.status import lines_of, status_of
 
-    found = status_of(_open(home))
+    found = status_of(open_home(home))
     if as_json:
         print_json(found.model_dump(mode="json"))
     else:
@@ -153,7 +93,7 @@ def change(
     from secure_fl.federation.charter import Charter
     from services.homes import amended
 
-    member = _open(home)
+    member = open_home(home)
     profile = member.profile
     policy = amended(
         member.policy,
@@ -184,7 +124,7 @@ def change(
             "To use a sheet, give --labels."
         )
     if photos or labels or alias:
-        _check_photos(member)
+        check_photos(member)
 
 
 def _check_alias(target: str, charter: "Charter") -> None:
@@ -195,31 +135,3 @@ def _check_alias(target: str, charter: "Charter") -> None:
     if key(target) not in names:
         hint = printable(suggestion(target, list(filter(None, names.values()))))
         raise SecureFLError(f"The approved charter has no class or crop {target!r}. {hint}")
-
-
-def _check_photos(member: "MemberHome") -> None:
-    from services.member.desk import explain
-
-    try:
-        with progress_bars() as progress:
-            count = len(member.photos(notes.print, progress))
-        results.print(f"{count:,} photos are ready.")
-    except SecureFLError as error:
-        notes.print(f"The photos are not ready. {explain(error)}")
-
-
-def _confirm(question: str, given: bool) -> None:
-    if given:
-        return
-    try:
-        agreed = typer.confirm(question)
-    except typer.Abort:
-        if sys.stdin.isatty():
-            raise
-        agreed = False
-    if not agreed:
-        raise SecureFLError("Nothing was approved. To approve it, answer y or add --yes.")
-
-
-def _letters(fingerprint: str) -> str:
-    return "".join(filter(str.isalnum, fingerprint.lower()))

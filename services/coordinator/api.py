@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from services.calls import Refused
@@ -13,11 +14,13 @@ from services.coordinator import views
 from services.coordinator.membership import view_of
 from services.coordinator.service import Service
 from services.following import SignedRelease
-from services.parcel import BULLETIN_HEADER
+from services.parcel import BULLETIN_HEADER, POLL_SECONDS
 from services.web import create_api
 
 MAX_BODY = 1024**2
 BINARY, PROTOBUF = "application/octet-stream", "application/protobuf"
+
+Limit = Annotated[int | None, Query(ge=1, lt=2**63, description="Only this many, the newest.")]
 
 
 def create_app(service: Service) -> FastAPI:
@@ -79,8 +82,10 @@ def _members(service: Service) -> APIRouter:
         body = await request.body()
         if route != "pull-messages":
             return Response(service.link.serve(name, route, body), media_type=PROTOBUF)
-        if request.headers.get(BULLETIN_HEADER) == await bulletin():
-            await service.link.wait_for_request(name)
+        woken = service.link.watch(name)  # before the bulletin is read, so that no news slips by
+        if not woken.is_set() and request.headers.get(BULLETIN_HEADER) == await bulletin():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), POLL_SECONDS)
         answer = service.link.serve(name, route, body)
         return Response(answer, media_type=PROTOBUF, headers={BULLETIN_HEADER: await bulletin()})
 
@@ -126,26 +131,29 @@ def _operator(service: Service) -> APIRouter:
     routes.get("/runs/{run}/sample")(service.runs.sample)
     routes.get("/members")(service.members)
     routes.post("/invitations")(membership.invite)
-    routes.get("/models")(catalogue.models)
     routes.post("/models/{model}/publish")(catalogue.publish)
     routes.post("/models/roll-back")(catalogue.roll_back)
     routes.get("/audit")(service.home.audit)
 
     @routes.get("/runs")
-    def runs() -> list[views.RunView]:
-        return list(map(service.live, service.runs.views()))
+    def runs(limit: Limit = None) -> list[views.RunView]:
+        return list(map(service.live, service.runs.views(limit)))
 
     @routes.get("/runs/{run}")
     def run(run: int) -> views.RunView:
         return service.live(service.runs.view(run))
+
+    @routes.get("/models")
+    def models(limit: Limit = None) -> list[views.ModelView]:
+        return catalogue.models(limit)
 
     @routes.post("/revocations")
     def revoke(revocation: views.Revocation) -> views.MemberView:
         return membership.revoke(revocation.name)
 
     @routes.get("/charters")
-    def charters() -> list[views.CharterView]:
-        return list(map(view_of, membership.charters()))
+    def charters(limit: Limit = None) -> list[views.CharterView]:
+        return list(map(view_of, membership.charters(limit)))
 
     @routes.post("/charters")
     def issue_charter(amendment: views.Amendment) -> views.CharterView:

@@ -62,9 +62,10 @@ class Catalogue:
         except FormatError:
             return None
 
-    def models(self) -> list[ModelView]:
+    def models(self, limit: int | None = None) -> list[ModelView]:
         with self._session() as session:
-            return list(map(_view, session.scalars(select(ModelRow).order_by(ModelRow.id.desc()))))
+            rows = session.scalars(select(ModelRow).order_by(ModelRow.id.desc()).limit(limit))
+            return list(map(_view, rows))
 
     def release(self, model: int) -> SignedRelease:
         with self._session() as session:
@@ -73,10 +74,6 @@ class Catalogue:
     def published(self) -> int | None:
         with self._session() as session:
             return row.id if (row := published(session)) else None
-
-    def latest(self) -> int | None:
-        with self._session() as session:
-            return session.scalar(select(ModelRow.id).order_by(ModelRow.id.desc()).limit(1))
 
     def publish(self, model: int) -> ModelView:
         with self._session() as session:

@@ -1,6 +1,6 @@
 """The operator's side of the coordinator's API. Errors are `Refused` or `Unreachable`."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx
 
@@ -22,6 +22,7 @@ from services.coordinator.views import (
     Sample,
     Token,
 )
+from services.following import SignedRelease
 
 T = TypeVar("T")
 
@@ -37,19 +38,18 @@ class Operator:
     def sign_in(http: httpx.Client, password: str) -> str:
         """A token that lasts twelve hours, or until the password is changed."""
         body = Credentials(password=password[:200]).model_dump()
-        return Token(**call(http, "POST", "/v1/sessions", json=body).json()).token
+        return read(Token, call(http, "POST", "/v1/sessions", json=body).content).token
 
-    def runs(self) -> list[RunView]:
-        """Newest first."""
-        return self._call(list[RunView], "GET", "/runs")
+    def runs(self, limit: int | None = None) -> list[RunView]:
+        return self._newest(list[RunView], "/runs", limit)
 
     def run(self, run: int) -> RunView:
         return self._call(RunView, "GET", f"/runs/{run}")
 
     def sample(self, run: int) -> Sample | None:
         """None until the run has opened a sum."""
-        found = call(self._http, "GET", f"/v1/runs/{run}/sample", headers=self._headers).json()
-        return None if found is None else Sample(**found)
+        answer = self._send("GET", f"/runs/{run}/sample")
+        return None if answer == b"null" else read(Sample, answer)
 
     def train(self, order: RunOrder) -> RunView:
         return self._call(RunView, "POST", "/runs", order)
@@ -71,20 +71,22 @@ class Operator:
     def revoke(self, name: str) -> MemberView:
         return self._call(MemberView, "POST", "/revocations", Revocation(name=name))
 
-    def charters(self) -> list[CharterView]:
-        """Newest first; empty until the first is issued."""
-        return self._call(list[CharterView], "GET", "/charters")
+    def charters(self, limit: int | None = None) -> list[CharterView]:
+        return self._newest(list[CharterView], "/charters", limit)
 
     def issue_charter(self, amendment: Amendment | None = None) -> CharterView:
         return self._call(CharterView, "POST", "/charters", amendment or Amendment())
 
-    def models(self) -> list[ModelView]:
-        """Newest first."""
-        return self._call(list[ModelView], "GET", "/models")
+    def models(self, limit: int | None = None) -> list[ModelView]:
+        return self._newest(list[ModelView], "/models", limit)
+
+    def published(self) -> int | None:
+        answer = self._send("GET", "/published")
+        return read(SignedRelease, answer).unverified.model if answer else None
 
     def model_file(self, model: int) -> bytes:
         """For `Model.from_bytes`."""
-        return call(self._http, "GET", f"/v1/models/{model}/file", headers=self._headers).content
+        return self._send("GET", f"/models/{model}/file")
 
     def publish(self, model: int) -> ModelView:
         return self._call(ModelView, "POST", f"/models/{model}/publish")
@@ -98,6 +100,11 @@ class Operator:
         return self._call(list[Event], "GET", "/audit")
 
     def _call(self, shape: type[T], method: str, path: str, body: Record | None = None) -> T:
-        fields = body and body.model_dump(mode="json")
-        response = call(self._http, method, f"/v1{path}", json=fields, headers=self._headers)
-        return read(shape, response.content)
+        return read(shape, self._send(method, path, json=body and body.model_dump(mode="json")))
+
+    def _newest(self, shape: type[T], path: str, limit: int | None) -> T:
+        """Newest first, and all of them unless there is a limit."""
+        return read(shape, self._send("GET", path, params={"limit": limit} if limit else None))
+
+    def _send(self, method: str, path: str, **options: Any) -> bytes:
+        return call(self._http, method, f"/v1{path}", headers=self._headers, **options).content

@@ -11,33 +11,23 @@ from typing import Self
 from urllib.parse import urlsplit
 
 import httpx
-from pydantic import Field
 from sqlalchemy import select
 
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.charter import Name
 from secure_fl.federation.identity import Identity
-from secure_fl.models.pinned import PinnedBackbone
-from secure_fl.photos.photo import Crop
 from secure_fl.record import Record
 from secure_fl.storage import write_durably
 from services.codes import Address, Anchor, Code
 from services.coordinator import tls
 from services.coordinator.client import Operator
 from services.coordinator.tables import EventRow, record
+from services.coordinator.terms import Terms
 from services.coordinator.views import Event
 from services.database import Database
 from services.homes import default_home, in_use, read_identity, read_settings, write_settings
 
 SETTINGS, DATABASE = "coordinator.json", "coordinator.db"
-
-
-class Terms(Record):
-    """A charter without its members."""
-
-    crops: tuple[Crop, ...] = Field(min_length=1)
-    backbones: tuple[PinnedBackbone, ...] = Field(min_length=1)
-    colluders: int = Field(default=1, ge=1)
 
 
 class Setup(Record):
@@ -129,8 +119,9 @@ class CoordinatorHome:
 
     def audit(self) -> list[Event]:
         with self.database.session() as session:
-            rows = session.scalars(select(EventRow).order_by(EventRow.id))
-            return [Event(time=row.time, action=row.action, detail=row.detail) for row in rows]
+            columns = select(EventRow.time, EventRow.action, EventRow.detail)
+            rows = session.execute(columns.order_by(EventRow.id)).all()
+        return [Event(time=time, action=action, detail=detail) for time, action, detail in rows]
 
     def model_file(self, model: int) -> Path:
         return self.folder / "models" / f"{model}.safetensors"

@@ -5,7 +5,6 @@ Its Control and Runtime APIs are never started, and nothing in it outlives the c
 """
 
 import asyncio
-import contextlib
 import logging
 import secrets
 import time
@@ -29,7 +28,8 @@ from google.protobuf.message import Message as Proto
 from secure_fl.errors import FormatError
 from secure_fl.record import digest
 from services.calls import Refused
-from services.parcel import CHUNK, POLL_SECONDS, Parcel
+from services.connection import CHUNK
+from services.parcel import POLL_SECONDS, Parcel, check_chunk
 
 ROOM = 512 * 1024**2  # for uploads under way; further members wait their turn
 _TTL = 10 * 365 * 86_400.0  # requests are withdrawn, never left to expire
@@ -123,12 +123,12 @@ class Link:
         for poll in self._polls.values():
             poll.set()
 
-    async def wait_for_request(self, member: str) -> None:
-        """Hold a pull until there is something to give, or for as long as a line may idle."""
-        if not self._unanswered(member):
-            poll = self._polls[member] = asyncio.Event()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(poll.wait(), POLL_SECONDS)
+    def watch(self, member: str) -> asyncio.Event:
+        """For a pull to wait on. It is set when the member has a request, and by `wake`."""
+        poll = self._polls[member] = asyncio.Event()
+        if self._unanswered(member):
+            poll.set()
+        return poll
 
     def serve(self, member: str, route: str, body: bytes) -> bytes:
         """Answer a call to the Fleet API from a member that has proved who it is."""
@@ -189,8 +189,7 @@ class Link:
         upload = exchange.upload if exchange else None
         if not upload or request.object_id not in upload.missing or _stalled(upload):
             raise _withdrawn()
-        if len(request.object_content) > CHUNK + 100:
-            raise FormatError(f"A part of a message is over the limit of {CHUNK:,} bytes.")
+        check_chunk(request.object_content)
         request.run_id, request.session_id = self._run, upload.session
         response = fleet_handlers.push_object(request, self.state)
         if not response.stored:

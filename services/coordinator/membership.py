@@ -1,7 +1,6 @@
 """Who belongs: invitations, keys, and the editions of the charter."""
 
 import secrets
-from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import select
@@ -9,13 +8,12 @@ from sqlalchemy.orm import Session
 
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.charter import Charter, Seat
-from secure_fl.models.backbones import pin
 from secure_fl.photos import names
-from secure_fl.photos.photo import Crop
 from secure_fl.record import digest
 from services.calls import Refused
 from services.coordinator.home import CoordinatorHome
-from services.coordinator.tables import CharterRow, MemberRow, RunRow, now, record
+from services.coordinator.tables import CharterRow, MemberRow, now, record, under_way
+from services.coordinator.terms import checked_crops, checked_name, pinned
 from services.coordinator.views import (
     Amendment,
     CharterView,
@@ -24,8 +22,6 @@ from services.coordinator.views import (
     InvitationView,
     MemberView,
 )
-
-MAX_NAME = 100
 
 
 class Membership:
@@ -111,14 +107,13 @@ class Membership:
         with self._session() as session:
             return latest_charter(session)
 
-    def charters(self) -> list[Charter]:
+    def charters(self, limit: int | None = None) -> list[Charter]:
         with self._session() as session:
-            rows = session.scalars(select(CharterRow).order_by(CharterRow.edition.desc()))
-            return [Charter.from_bytes(row.charter) for row in rows]
+            return _charters(session, limit)
 
     def issue(self, amendment: Amendment) -> Charter:
         """Seat everyone who has joined. If nothing would change, the edition stays."""
-        backbones = tuple(map(pin, dict.fromkeys(amendment.backbones or ())))
+        backbones = pinned(amendment.backbones or ())
         setup = self._home.setup
         with self._session() as session:
             last = latest_charter(session)
@@ -139,8 +134,7 @@ class Membership:
                 )
             if charter == last:
                 return charter
-            if session.scalar(select(RunRow.id).filter_by(running=True)):
-                raise Refused(409, "A run is under way. Let it end, or cancel it, first.")
+            check_idle(session)
             charter = charter.replace(edition=last.edition + 1 if last else 1)
             session.add(CharterRow(edition=charter.edition, charter=charter.to_bytes()))
             record(session, "charter", f"Edition {charter.edition}: {charter.fingerprint}")
@@ -148,8 +142,12 @@ class Membership:
 
 
 def latest_charter(session: Session) -> Charter | None:
-    row = session.scalar(select(CharterRow).order_by(CharterRow.edition.desc()).limit(1))
-    return Charter.from_bytes(row.charter) if row else None
+    return next(iter(_charters(session, 1)), None)
+
+
+def check_idle(session: Session) -> None:
+    if run := under_way(session):
+        raise Refused(409, f"Run {run.id} is under way. Let it end, or cancel it, first.")
 
 
 def seats(session: Session) -> tuple[Seat, ...]:
@@ -169,25 +167,9 @@ def view_of(charter: Charter) -> CharterView:
     )
 
 
-def checked_name(name: str) -> str:
-    name = names.tidy(name)
-    if not 0 < len(name) <= MAX_NAME:
-        raise SecureFLError(f"{name[:MAX_NAME]!r} can't be a name. Use 1 to {MAX_NAME} characters.")
-    return name
-
-
-def checked_crops(crops: Sequence[Crop]) -> tuple[Crop, ...]:
-    titles = [crop.name for crop in crops]
-    if len(crops) > 1 and not all(titles):
-        raise SecureFLError("With several crops, each needs a name, as in beans=healthy,rust.")
-    for group in (list(filter(None, titles)), *(crop.classes for crop in crops)):
-        if len({names.key(checked_name(name)) for name in group}) < len(group):
-            raise SecureFLError(f"Two of {', '.join(group)} are the same name. Keep one.")
-    if sum(len(crop.classes) for crop in crops) < 2 or not all(crop.classes for crop in crops):
-        raise SecureFLError("A model needs two classes or more, as in beans=healthy,rust.")
-    if not all(set(crop.healthy) <= set(crop.classes) for crop in crops):
-        raise SecureFLError("A class that is marked healthy is not one of its crop's classes.")
-    return tuple(crops)
+def _charters(session: Session, limit: int | None) -> list[Charter]:
+    newest = select(CharterRow.charter).order_by(CharterRow.edition.desc()).limit(limit)
+    return list(map(Charter.from_bytes, session.scalars(newest)))
 
 
 def _find(session: Session, name: str) -> MemberRow | None:

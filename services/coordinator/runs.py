@@ -18,8 +18,8 @@ from secure_fl.storage import FolderStore
 from services.calls import Refused
 from services.coordinator.catalogue import Catalogue, published
 from services.coordinator.home import CoordinatorHome
-from services.coordinator.membership import latest_charter, seats
-from services.coordinator.tables import CharterRow, RunRow, now, record
+from services.coordinator.membership import check_idle, latest_charter, seats
+from services.coordinator.tables import CharterRow, RunRow, now, record, under_way
 from services.coordinator.views import RunOrder, RunView, Sample
 from services.wording import describe
 
@@ -73,7 +73,7 @@ class Runs:
 
     def current(self) -> Run | None:
         with self._session() as session:
-            if not (row := session.scalar(select(RunRow).filter_by(running=True))):
+            if not (row := under_way(session)):
                 return None
             charter = Charter.from_bytes(session.get_one(CharterRow, row.edition).charter)
             return Run(_view(row), charter, Plan.from_bytes(row.plan))
@@ -110,9 +110,12 @@ class Runs:
             if not run or folder != self._folder(run.plan):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def views(self) -> list[RunView]:
+    def views(self, limit: int | None = None) -> list[RunView]:
         with self._session() as session:
-            return list(map(_view, session.scalars(select(RunRow).order_by(RunRow.id.desc()))))
+            texts = session.scalars(
+                select(RunRow.view).order_by(RunRow.id.desc()).limit(limit)
+            ).all()
+        return list(map(RunView.model_validate_json, texts))
 
     def view(self, run: int) -> RunView:
         with self._session() as session:
@@ -132,8 +135,7 @@ def timed(view: RunView) -> RunView:
 
 
 def _ready(session: Session) -> Charter:
-    if running := session.scalar(select(RunRow.id).filter_by(running=True)):
-        raise Refused(409, f"Run {running} is under way. Let it end, or cancel it, first.")
+    check_idle(session)
     if not (charter := latest_charter(session)):
         raise SecureFLError("There is no charter yet. Run `secure-fl coordinator charter`.")
     return charter

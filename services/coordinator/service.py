@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
+from sqlalchemy import func, select
 
 from secure_fl.errors import SecureFLError
 from services.calls import Refused
@@ -14,8 +15,9 @@ from services.coordinator.catalogue import Catalogue
 from services.coordinator.conductor import DISK_PAUSE, Conductor
 from services.coordinator.home import CoordinatorHome
 from services.coordinator.link import Link
-from services.coordinator.membership import Membership
+from services.coordinator.membership import Membership, latest_charter
 from services.coordinator.runs import Runs, timed
+from services.coordinator.tables import ModelRow, RunRow
 from services.coordinator.views import Bulletin, MemberView, RunOrder, RunView
 
 log = logging.getLogger(__name__)
@@ -50,13 +52,13 @@ class Service:
     def cancel(self, run: int) -> RunView:
         view = self._under_way(run)
         self.runs.end(view.replace(state="cancelled", activity="Cancelled by the operator"))
-        if (conductor := self._conductor) and conductor.view.id == run:
+        if conductor := self._conductor_of(run):
             self._loop.call_soon_threadsafe(conductor.cancel)
         return self.runs.view(run)
 
     def proceed(self, run: int) -> RunView:
         view = self._under_way(run)
-        if (conductor := self._conductor) and conductor.view.id == run:
+        if conductor := self._conductor_of(run):
             self._loop.call_soon_threadsafe(conductor.proceed)
         return view
 
@@ -64,9 +66,8 @@ class Service:
         """A stored view, brought up to date if its run is under way."""
         if view.state != "running":
             return view
-        if (conductor := self._conductor) and conductor.view.id == view.id:
-            view = conductor.view
-        return timed(view)
+        conductor = self._conductor_of(view.id)
+        return timed(conductor.view if conductor else view)
 
     def members(self) -> list[MemberView]:
         return [
@@ -75,12 +76,17 @@ class Service:
         ]
 
     def bulletin(self) -> Bulletin:
-        charter, conductor = self.membership.charter(), self._conductor
-        return Bulletin(
-            charter=charter.fingerprint if charter else None,
-            run=conductor.view.id if conductor else None,
-            model=self.catalogue.latest(),
-        )
+        with self.home.database.session() as session:
+            charter = latest_charter(session)
+            model = session.scalar(select(func.max(ModelRow.id)))
+            states = select(RunRow.id, func.json_extract(RunRow.view, "$.state"))
+            latest = session.execute(states.order_by(RunRow.id.desc()).limit(1)).first()
+        run, state = latest or (None, None)
+        return Bulletin(charter=charter and charter.fingerprint, run=run, state=state, model=model)
+
+    def _conductor_of(self, run: int) -> Conductor | None:
+        conductor = self._conductor
+        return conductor if conductor and conductor.view.id == run else None
 
     def _under_way(self, run: int) -> RunView:
         if (view := self.runs.view(run)).state != "running":
@@ -102,4 +108,4 @@ class Service:
             self._conductor = Conductor(run, self.runs, self.membership, self.link)
             await self._conductor.conduct()
             self._conductor = None
-            self.link.wake()  # so that members hear of the model now
+            self.link.wake()  # so that members hear now how it ended

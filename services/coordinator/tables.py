@@ -5,7 +5,7 @@ A change to a table, or to a record that a column holds, needs a new file in `mi
 
 from datetime import UTC, datetime
 
-from sqlalchemy import DateTime, Dialect, ForeignKey, TypeDecorator
+from sqlalchemy import DateTime, Dialect, ForeignKey, TypeDecorator, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 
@@ -73,3 +73,9 @@ class EventRow(Table):
 def record(session: Session, action: str, detail: str) -> None:
     """Add to the audit log, in the transaction of the change itself."""
     session.add(EventRow(action=action, detail=detail))
+
+
+def under_way(session: Session) -> RunRow | None:
+    """Only the newest run can be."""
+    row = session.scalar(select(RunRow).order_by(RunRow.id.desc()).limit(1))
+    return row if row and row.running else None

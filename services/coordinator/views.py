@@ -15,6 +15,12 @@ from secure_fl.training.settings import Settings
 from services.codes import Key
 
 RunState = Literal["running", "finished", "failed", "cancelled"]
+STANDINGS: dict[RunState, str] = {
+    "running": "is running",
+    "finished": "is finished",
+    "failed": "has failed",
+    "cancelled": "was cancelled",
+}
 
 
 class RunOrder(Order):
@@ -50,9 +56,7 @@ class RunView(Record):
 
     @property
     def standing(self) -> str:
-        return {"failed": "has failed", "cancelled": "was cancelled"}.get(
-            self.state, f"is {self.state}"
-        )
+        return STANDINGS[self.state]
 
 
 class Arrival(Record):
@@ -138,10 +142,11 @@ class Welcome(Record):
 
 
 class Bulletin(Record):
-    """What a member should have."""
+    """The news for members. It travels in a header, so it holds no free text."""
 
     charter: str | None  # the fingerprint of the latest edition
-    run: int | None  # under way
+    run: int | None  # the latest
+    state: RunState | None  # of that run
     model: int | None  # the latest that was trained
 
 

@@ -15,9 +15,9 @@ from secure_fl.models.pinned import DEFAULT_BACKBONE
 from secure_fl.photos.photo import Crop
 from services.codes import Code
 from services.coordinator.client import Operator
-from services.coordinator.home import CoordinatorHome, Setup, Terms
-from services.coordinator.membership import checked_crops
+from services.coordinator.home import CoordinatorHome, Setup
 from services.coordinator.server import coordinator_server
+from services.coordinator.terms import Terms, checked_crops
 from services.demo import LOOPBACK, MEMBERS
 from services.member.home import MemberHome
 from services.web import Server, listen

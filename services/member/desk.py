@@ -11,17 +11,13 @@ from secure_fl.federation.charter import Charter
 from secure_fl.federation.member import Exchange, Member
 from secure_fl.federation.messages import Code, RefusedError
 from secure_fl.federation.plan import Plan
-from secure_fl.photos.classes import UnknownName
-from secure_fl.photos.names import printable
 from secure_fl.photos.photo import Photo
 from secure_fl.storage import StorageError
 from secure_fl.training.recipes import build
 from services.member.home import MemberHome, Question
 from services.member.journal import Entry, Journal, named
-from services.member.narrator import Narrator
+from services.member.narrator import APPROVE, Narrator, explain
 from services.wording import describe
-
-APPROVE = "Run `secure-fl member approve`."
 
 
 class Desk:
@@ -104,14 +100,3 @@ class Desk:
                 return explain(error)
             self._forecast = plan, cost
         return self._forecast[1]
-
-
-def explain(problem: Exception) -> str:
-    """For this member's own screen."""
-    if isinstance(problem, UnknownName):
-        alias = f"{problem.name}={problem.nearest}"
-        return f'{problem} An alias: `secure-fl member set --alias "{alias}"`.'
-    if isinstance(problem, RefusedError) and problem.code == Code.CHARTER:
-        return f"{problem} {APPROVE}"
-    known = isinstance(problem, SecureFLError)
-    return printable(str(problem) if known else f"{type(problem).__name__}: {problem}")

@@ -108,6 +108,12 @@ class MemberHome:
     def policy(self) -> Policy:
         return self.recall(Policy) or Policy()
 
+    @property
+    def question(self) -> Question | None:
+        """The one that has had no yes."""
+        asked = self.recall(Question)
+        return asked if asked and asked.plan not in self.policy.approved else None
+
     def recall(self, kind: type[R]) -> R | None:
         """The one record of this kind: the approved `Charter`, the `Policy`, and so on."""
         path = self._path(kind)

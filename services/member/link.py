@@ -17,7 +17,7 @@ from flwr.supernode.fleet_http_client import FleetHttpClient
 from secure_fl.errors import FormatError
 from secure_fl.progress import Progress, silent
 from services.calls import explained
-from services.parcel import BULLETIN_HEADER, Parcel
+from services.parcel import BULLETIN_HEADER, Parcel, check_chunk
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Link:
             for done, chunk in enumerate(parcel.chunks, 1):
                 if chunk not in have:
                     part = self._fleet.PullObject(PullObjectRequest(object_id=chunk))
+                    check_chunk(part.object_content)
                     have[chunk] = part.object_content
                     self._progress("Downloading", done, len(parcel.chunks))
         self._received = {}

@@ -10,9 +10,9 @@ from secure_fl.privacy.accounting import DEFAULT_DELTA
 from secure_fl.privacy.ledger import Ledger, Spending
 from secure_fl.record import Record
 from services.homes import in_use
-from services.member.desk import APPROVE, explain
-from services.member.home import MemberHome, Question
+from services.member.home import MemberHome
 from services.member.journal import Comparison, Entry, Journal, named
+from services.member.narrator import APPROVE, explain
 from services.wording import heading, size
 
 
@@ -52,8 +52,7 @@ def status_of(home: MemberHome) -> Status:
     except SecureFLError as error:
         stock = None
         remarks.append(explain(error))
-    question = home.recall(Question)
-    asked = question and question.plan not in policy.approved
+    question = home.question
     return Status(
         name=profile.name,
         key=home.identity.public.hex(),
@@ -65,7 +64,7 @@ def status_of(home: MemberHome) -> Status:
         remarks=tuple(remarks),
         policy=policy.model_dump(exclude={"budget", "approved"}),
         privacy=Ledger(home.store).summary(epsilon=policy.budget, delta=DEFAULT_DELTA),
-        question=" ".join(question.lines) if question and asked else None,
+        question=" ".join(question.lines) if question else None,
         runs=(home.recall(Journal) or Journal()).runs,
         model=home.recall(Comparison),
     )

@@ -22,10 +22,11 @@ from services.cli.main import main
 from services.codes import Code
 from services.connection import connect
 from services.coordinator.api import create_app
-from services.coordinator.home import CoordinatorHome, Setup, Terms
+from services.coordinator.home import CoordinatorHome, Setup
 from services.coordinator.membership import Membership
 from services.coordinator.runs import Runs
 from services.coordinator.service import Service
+from services.coordinator.terms import Terms
 from services.coordinator.views import Amendment, Enrolment, InvitationRequest, RunOrder
 from services.demo.federation import in_background
 from services.homes import sole_user

@@ -13,10 +13,12 @@ from secure_fl.federation.identity import Identity
 from services.calls import Refused, call
 from services.codes import Anchor
 from services.connection import MemberAuth, connect
+from services.coordinator import api
 from services.coordinator.api import MAX_BODY, create_app
 from services.coordinator.client import Operator
 from services.coordinator.views import InvitationRequest, RunOrder
-from tests.services.stack import seat, until
+from services.member.link import Link
+from tests.services.stack import add_model, scored, seat, until
 
 OPEN = {"/v1/health", "/v1/anchor", "/v1/enrolments", "/v1/sessions"}
 FOR_MEMBERS = {
@@ -173,3 +175,35 @@ def test_a_run_needs_a_charter_and_says_whom_it_waits_for(stack):
     with pytest.raises(Refused, match="is over"):
         operator.cancel(run)
     assert operator.issue_charter().members == ("a", "b", "c")
+
+
+def test_lists_give_the_newest_first_and_no_more_than_is_asked(stack):
+    operator = stack.operator
+    assert (operator.published(), operator.runs(limit=1)) == (None, [])
+    for names, right in (("abc", 9), ("d", 8)):
+        seat(stack.home, names)
+        add_model(stack.home, scored(right, 0.9))
+    assert (operator.published(), operator.sample(1)) == (1, None)
+    for listing, field in (
+        (operator.runs, "id"),
+        (operator.models, "id"),
+        (operator.charters, "edition"),
+    ):
+        assert [getattr(each, field) for each in listing()] == [2, 1]
+        assert listing(limit=1) == listing()[:1]
+        with pytest.raises(Refused, match="limit"):
+            listing(limit=10**30)
+
+
+def test_news_that_comes_while_a_pull_reads_the_bulletin_is_not_missed(stack, monkeypatch):
+    monkeypatch.setattr(api, "POLL_SECONDS", 3600)
+    link, bulletin = Link(stack.member("a")), stack.service.bulletin
+    link.receive()
+
+    def overtaken():
+        read = bulletin()
+        stack.on_loop(stack.service.link.wake)
+        return read
+
+    monkeypatch.setattr(stack.service, "bulletin", overtaken)
+    assert link.receive() is None

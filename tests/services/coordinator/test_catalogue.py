@@ -7,9 +7,9 @@ from secure_fl.federation.identity import Identity, SignatureError
 from secure_fl.training.report import Report
 from services.calls import Refused, Unreachable
 from services.codes import Code
+from services.connection import CHUNK
 from services.coordinator.catalogue import Catalogue, judge
 from services.following import Follower, SignedRelease, download
-from services.parcel import CHUNK
 from tests.services.stack import add_model, make_home, random_model, scored, seat
 
 PRIVATE = {"epsilon": 1.0, "delta": 1e-5}

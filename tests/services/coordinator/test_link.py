@@ -10,10 +10,12 @@ import pytest
 from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.proto.message_pb2 import Metadata, PullObjectRequest, PushObjectRequest
 
+from secure_fl.errors import FormatError
 from services.calls import Refused, Unreachable, call
+from services.connection import CHUNK, MAX_MESSAGE
 from services.coordinator import link as coordinator_link
 from services.member.link import Link, Request
-from services.parcel import CHUNK, INLINE, MAX_MESSAGE, Parcel
+from services.parcel import INLINE, Parcel
 from tests.services.stack import until
 
 
@@ -85,9 +87,10 @@ def test_a_small_exchange_is_two_calls_and_a_pull_waits_for_its_request(stack):
     line = Line(stack, "a")
     assert line.link.receive() is None  # at once, with the first news
     line.calls.clear()
+    first = stack.service.link._polls["a"]
     with ThreadPoolExecutor() as pool:
         pulling = pool.submit(line.link.receive)
-        until(lambda: stack.service.link._polls)
+        until(lambda: stack.service.link._polls["a"] is not first)
         post(stack, a=b"question")
         line.link.reply(pulling.result(), b"answer")
     assert line.calls == ["pull-messages", "push-messages"]
@@ -224,3 +227,12 @@ def test_oversized_and_false_parts_are_refused(stack):
     line.link.reply(Request(request.id, b""), b"a good one")
     assert take(stack)[2] == b"a good one"
     assert held(stack) == 0
+
+
+def test_a_member_takes_no_oversized_part_either(stack, monkeypatch):
+    line = Line(stack, "a")
+    with monkeypatch.context() as patch:
+        patch.setattr("services.parcel.CHUNK", 2 * CHUNK)
+        post(stack, a=noise(2 * CHUNK))
+    with pytest.raises(FormatError, match="over the limit"):
+        line.link.receive()

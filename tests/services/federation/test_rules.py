@@ -11,8 +11,8 @@ import pytest
 from flwr.supercore.fab import Fab
 
 from secure_fl.federation.messages import Code, Reply
-from secure_fl.federation.participation import Joined
 from secure_fl.federation.selection import HOLDOUT_KEY
+from secure_fl.federation.trail import Joined
 from secure_fl.photos.drawn import draw_leaves
 from services.member.home import MemberHome
 from tests.services.federation.processes import notes

@@ -17,7 +17,7 @@ from services.cli.clinic import _follower
 from services.coordinator.runs import Runs
 from services.coordinator.views import RunOrder
 from services.member import home as member_home
-from services.member import runner
+from services.member import news, runner
 from services.member.home import MemberHome, Question
 from services.member.journal import Entry, Journal
 from services.wording import describe
@@ -53,7 +53,9 @@ def test_a_member_joins_and_approves_only_the_charter_it_was_told_of(scene):
     charter = seat(scene.stack.home, "bc")
     assert charter.fingerprint in scene.coordinator("charter").out
 
-    assert "Don't approve it" in scene.member("approve", "--fingerprint", "00", status=2).err
+    for wrong in ("00", ""):  # the latter is what a script's unset variable gives
+        refusal = scene.member("approve", "--fingerprint", wrong, "--yes", status=2)
+        assert "Don't approve it" in refusal.err
     assert "Nothing was approved" in scene.member("approve", status=2).err
     assert MemberHome(scene.home).recall(Charter) is None
     scene.member("approve", "--fingerprint", charter.fingerprint.upper().replace(" ", "-"))
@@ -200,7 +202,7 @@ def test_a_model_that_cannot_be_kept_keeps_no_member_from_a_run(status, words, s
         scene.stack.operator.model_file(1)
     assert refusal.value.status == 404
     if status != 404:
-        monkeypatch.setattr(runner, "download", fail)
+        monkeypatch.setattr(news, "download", fail)
     said = []
     member = runner.Runner(MemberHome(scene.home), said.append)
     member._turn()
@@ -211,6 +213,36 @@ def test_a_model_that_cannot_be_kept_keeps_no_member_from_a_run(status, words, s
     scene.stack.on_loop(link.post, {"Ana [b]": b"a request"})
     member._turn()
     assert scene.stack.on_loop(link.take)[0] == "Ana [b]"
+
+
+@pytest.mark.parametrize("state", ["failed", "cancelled"])
+def test_a_member_is_told_of_a_run_that_made_no_model(state, scene):
+    scene.join()
+    seat(scene.stack.home, "bc")
+    scene.member("approve", "--yes")
+    runs, said = Runs(scene.stack.home), []
+    member = runner.Runner(MemberHome(scene.home), said.append)
+    run = runs.start(RunOrder())
+    member._turn()
+    runs.end(ended := run.replace(state=state, activity="A reason for the operator alone."))
+    member._turn()
+    assert "other members of run 1" in said[0]
+    assert f"Run 1 {ended.standing}, so it made no model" in said[1]
+    assert "Waiting for the operator to start a run" in said[2]
+
+
+@pytest.mark.parametrize(("edition", "words"), [(1, "is new"), (2, "restored"), (3, "restored")])
+def test_only_a_later_edition_of_the_charter_is_called_new(edition, words, scene):
+    scene.join()
+    first = seat(scene.stack.home, "bc")
+    seat(scene.stack.home, "d")
+    (home := MemberHome(scene.home)).keep(first.replace(edition=edition))
+    said = []
+    runner.Runner(home, said.append)._turn()
+    shown = scene.member("approve", status=2).out
+    assert "+ Member: d" in shown
+    for text in (said[0], shown):
+        assert words in text and ("is new" in text) != ("restored" in text)
 
 
 def test_the_sheet_stays_with_its_photos(scene, tmp_path):
