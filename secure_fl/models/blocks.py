@@ -1,20 +1,16 @@
 """Cut a timm model into blocks that run one after another, and drop what lies past the last."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import cast
 
 import torch
-from timm.layers.conv2d_same import Conv2dSame
 from timm.models._features import FeatureGetterNet
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_eval
 
 from secure_fl.models.backbones import Backbone, Pooling
+from secure_fl.photos.frames import Grid
 
-Grid = tuple[int, int]  # rows and columns
 WHOLE: Grid = (1, 1)
 
 
@@ -68,15 +64,6 @@ def chains(model: nn.Module, backbone: Backbone) -> list[Chain]:
             blocks.append(Chain(layers, backbone.blocks[name]))
             layers = []
     return blocks
-
-
-def fold_norms(chain: Chain) -> None:
-    """Merge each BatchNorm into the convolution before it, which saves a quarter of the time."""
-    for module in list(chain.modules()):
-        for (first, conv), (second, norm) in pairwise(list(module.named_children())):
-            if type(conv) in (nn.Conv2d, Conv2dSame) and isinstance(norm, nn.BatchNorm2d):
-                setattr(module, first, fuse_conv_bn_eval(cast(nn.Conv2d, conv), norm))
-                setattr(module, second, getattr(norm, "act", nn.Identity()))
 
 
 def _layers(

@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 
 from secure_fl.errors import SecureFLError
-from secure_fl.models.blocks import WHOLE, Grid
-from secure_fl.models.features import Framed, frame
+from secure_fl.models.blocks import WHOLE
 from secure_fl.models.model import Array, Model, classes_of, crop_indices, log_sum_exp
 from secure_fl.models.network import network_of
 from secure_fl.models.quality import Flaw, flaw_of
+from secure_fl.photos.frames import Framed, Grid, frame
 from secure_fl.photos.names import key
 
 Reason = Flaw | Literal["unfamiliar", "unsure"]

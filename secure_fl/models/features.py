@@ -1,25 +1,22 @@
 """The features of photos: computed once, while the next photos are being decoded."""
 
-import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from secure_fl.models.blocks import WHOLE, Grid
+from secure_fl.models.blocks import WHOLE
 from secure_fl.models.cache import Cache
 from secure_fl.models.model import Array, Model
 from secure_fl.models.network import BATCH, Network, network_of
-from secure_fl.photos.archive import open_file
-from secure_fl.photos.decode import decode, unreadable
 from secure_fl.photos.degrade import degrade
-from secure_fl.photos.photo import Photo, PhotoError
+from secure_fl.photos.frames import Grid, forget, frame_of
+from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress, silent
 
 View = Literal["clean", "degraded", "turned", "segments"]
@@ -28,22 +25,6 @@ U = TypeVar("U")
 
 CHUNK = 1024  # photos whose features are held at once
 DECODERS = min(8, os.cpu_count() or 1)
-OBLONG = 1.25  # from this aspect ratio on, a photo has six segments, not four
-
-
-class Framed(NamedTuple):
-    image: Image.Image  # the whole photo, squashed to the network's square
-    grid: Grid  # its segments
-
-
-def frame(source: Path | bytes, size: int) -> Framed:
-    image = decode(source, size)
-    grid = (2 + (image.height >= OBLONG * image.width), 2 + (image.width >= OBLONG * image.height))
-    return Framed(image.resize((size, size), Image.Resampling.BICUBIC), grid)
-
-
-def prepare(photo: Photo, size: int) -> Image.Image:
-    return frame(_read(photo), size).image
 
 
 def view_of(photo: Photo, image: Image.Image, view: View) -> Image.Image:
@@ -107,6 +88,7 @@ class Features:
                 self.progress("Reading photos", done, len(photos))
             self.progress("Reading photos", start + len(chunk), len(photos))
             for photo in chunk:
+                forget(photo)
                 yield np.concatenate([found[photo, view] for view in views])
 
     @cached_property
@@ -125,7 +107,7 @@ class Features:
             views.setdefault(photo, []).append(view)
 
         def render(photo: Photo) -> list[tuple[View, Image.Image, tuple[Grid, ...]]]:
-            image, grid = frame(_read(photo), self.network.backbone.size)
+            image, grid = frame_of(photo, self.network.backbone.size)
             grids = {"segments": (WHOLE, grid)}
             return [(v, view_of(photo, image, v), grids.get(v, (WHOLE,))) for v in views[photo]]
 
@@ -148,15 +130,3 @@ class Features:
 
 def _name(photo: Photo, view: View) -> str:
     return f"{photo.digest.hex()}.{view}"
-
-
-def _read(photo: Photo) -> bytes:
-    """The bytes that were scanned, so that no other photo is ever cached under their digest."""
-    try:
-        with open_file(photo.path) as file:
-            data = file.read()
-    except OSError as error:
-        raise PhotoError(unreadable(error), photo.path) from error
-    if hashlib.sha256(data).digest() != photo.digest:
-        raise PhotoError("it changed during the run; start again", photo.path)
-    return data

@@ -15,17 +15,23 @@ from torch import Tensor, nn
 
 from secure_fl.errors import FormatError
 from secure_fl.models.backbones import BACKBONES, CLIP, FEATURES_VERSION, describe
-from secure_fl.models.blocks import WHOLE, Chain, Grid, Whole, chains, fold_norms
+from secure_fl.models.blocks import WHOLE, Chain, Whole, chains
 from secure_fl.models.cache import Cache
+from secure_fl.models.fusion import fuse
 from secure_fl.models.model import Array, Model
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.models.reference import reference_images
 from secure_fl.models.weights import WeightsError, find_weights, hash_of
+from secure_fl.photos.frames import Grid
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # Emulated bfloat16 is slower than float32, so it takes the processor's own instructions.
 BFLOAT16 = DEVICE.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 BATCH = 8  # more would spill out of a processor's cache
+
+# glibc gives large blocks back to the system until it has once freed a larger one (mallopt(3)).
+# Without this, every batch faults its activations in afresh.
+np.empty(31 << 20, np.uint8)
 
 
 class Network(nn.Module):
@@ -51,7 +57,9 @@ class Network(nn.Module):
         )
         for buffer, key in (("pixel_mean", "mean"), ("pixel_spread", "std")):
             values = 255 * torch.tensor(model.pretrained_cfg[key]).view(-1, 1, 1)
-            self.register_buffer(buffer, values, persistent=False)
+            # As large as an image: broadcasting along three channels is ten times as slow.
+            whole = values.expand(1, -1, self.backbone.size, self.backbone.size).contiguous()
+            self.register_buffer(buffer, whole, persistent=False)
         self.register_buffer("centre", torch.zeros(self.backbone.width))
         self.register_buffer("spread", torch.ones(self.backbone.width))
         self.eval()
@@ -80,7 +88,7 @@ class Network(nn.Module):
         copy = deepcopy(self).eval()
         for block in copy.blocks:
             if isinstance(block, Chain):
-                fold_norms(block)
+                fuse(block, torch.bfloat16 if BFLOAT16 else torch.float32)
         return placed(copy)
 
     def tensors(self) -> dict[str, Array]:
@@ -110,7 +118,8 @@ class Network(nn.Module):
         if constants is None:
             images = list(reference_images(self.backbone.size))
             batches = (images[start : start + BATCH] for start in range(0, len(images), BATCH))
-            pooled = torch.cat([self._pool_quickly(batch, [WHOLE])[:, 0] for batch in batches])
+            folded = self.folded()
+            pooled = torch.cat([folded._pool_quickly(batch, [WHOLE])[:, 0] for batch in batches])
             # A channel that drawings never excite must not swamp the rest when a leaf does.
             spread = pooled.std(0).clamp_min(0.05 * pooled.std(0).median() + 1e-12)
             constants = torch.stack([pooled.mean(0), spread]).cpu().numpy()

@@ -12,14 +12,16 @@ import msgpack
 from secure_fl.photos.archive import open_file
 from secure_fl.photos.decode import decode_file, unreadable
 from secure_fl.photos.find import Stamp
+from secure_fl.photos.frames import keep
 from secure_fl.photos.likeness import DECODED_SIZE, sketch_of
 from secure_fl.photos.photo import PhotoError
 from secure_fl.progress import Progress
 from secure_fl.record import digest
 from secure_fl.storage import cache_folder, write_durably
 
-VERSION = 3  # raise it when decoding, its limits or the hashes change
+VERSION = 4  # raise it when decoding, its limits or the hashes change
 BATCH = 100
+LARGE_BYTES = 200_000  # a smaller file is quick to decode again
 SAVE_EVERY = 2000  # photos: the most that a killed scan reads again
 THREADS = min(4, os.cpu_count() or 1)
 
@@ -67,6 +69,8 @@ def _read(path: Path) -> Facts:
             content = hashlib.sha256()
             while chunk := file.read(1 << 20):
                 content.update(chunk)
+            if file.tell() > LARGE_BYTES:
+                keep(content.digest(), image)
     except PhotoError as error:
         return Facts(problem=error.reason)
     return Facts(content.digest(), sketch_of(image))

@@ -11,11 +11,12 @@ from PIL import Image
 
 from secure_fl.errors import SecureFLError
 from secure_fl.models.diagnosis import Diagnoser, Diagnosis
-from secure_fl.models.features import Features, ahead, prepare
+from secure_fl.models.features import Features, ahead
 from secure_fl.models.model import Array, Model, class_indices, classes_of, crop_indices, names_of
 from secure_fl.models.network import BATCH
 from secure_fl.models.quality import Flaw, flaw_of
 from secure_fl.photos.classes import conform
+from secure_fl.photos.frames import prepare
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress, silent
 from secure_fl.training.report import Metrics
@@ -51,7 +52,10 @@ def evaluate(model: Model, photos: Sequence[Photo], progress: Progress = silent)
     photos, diagnoser = conform(photos, model.crops), Diagnoser(model)
     task = "Testing the model"
     features = Features.for_model(model, lambda _, *done: progress(task, *done))
-    flaws = ahead(lambda photo: flaw_of(prepare(photo, diagnoser.size)), photos)
+    flaws = []  # first, while the scan's frames are still at hand
+    for flaw in ahead(lambda photo: flaw_of(prepare(photo, diagnoser.size)), photos):
+        flaws.append(flaw)
+        progress("Checking light and focus", len(flaws), len(photos))
     pairs = zip(features.each(photos, ["clean"]), flaws, strict=True)
     return score(model, photos, [diagnoser.judge(rows[0], flaw) for rows, flaw in pairs])
 

@@ -9,9 +9,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from secure_fl.models.features import ahead, prepare, view_of
+from secure_fl.models.features import ahead, view_of
 from secure_fl.models.network import DEVICE, Network
 from secure_fl.photos.augment import augment
+from secure_fl.photos.frames import prepare
 from secure_fl.photos.photo import Photo
 from secure_fl.training.local import CLEAN, DEGRADED, Sample, turn
 from secure_fl.training.tuning import MAX_VIEWS

@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when that command is called."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -49,6 +51,9 @@ click.version_option(package_name="secure-fl", message="%(prog)s %(version)s")(c
 
 def main() -> None:
     """A user's mistake gets one line and exit status 2."""
+    # Searching torch's objects for garbage, as they are imported and at exit, takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

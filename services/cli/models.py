@@ -100,7 +100,8 @@ def diagnose(
     if not found.photos:
         raise SecureFLError(f"There are no photos in {photos[0]}: check the path.")
     from secure_fl.models.diagnosis import Diagnoser
-    from secure_fl.models.features import Framed, ahead, frame
+    from secure_fl.models.features import ahead
+    from secure_fl.photos.frames import Framed, frame
 
     diagnoser, unusable = Diagnoser(model), 0
     diagnoser.crop_index(crop)

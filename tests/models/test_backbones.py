@@ -63,7 +63,8 @@ def test_each_backbone_is_timm_cut_short_and_survives_the_model_file(name, monke
             assert (activation - found).norm() <= 1e-3 * found.norm()
         assert features.shape == (1, backbone.width)
         model = blank_model(PinnedBackbone(name=name, weights="0" * 64), frozen=network.tensors())
-        again = network_of(Model.from_bytes(encode(model))).folded().cpu()
+        monkeypatch.setattr("secure_fl.models.network.BFLOAT16", False)
+        again = network_of(Model.from_bytes(encode(model))).cpu().folded().cpu()
         assert (again(images) - features).norm() <= 1e-3 * features.norm()
 
 

@@ -4,13 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from secure_fl.errors import SecureFLError
 from secure_fl.models import features as module
 from secure_fl.models.backbones import CLIP, pin
-from secure_fl.models.features import Features, prepare
+from secure_fl.models.features import Features
 from secure_fl.models.network import DEVICE, load_network, shared_network
 from secure_fl.models.pinned import DEFAULT_BACKBONE
+from secure_fl.photos import frames
+from secure_fl.photos.frames import prepare
 from secure_fl.photos.scan import scan
 
 VIEWS = ("clean", "degraded")
@@ -34,8 +37,8 @@ def folder(network, tmp_path, monkeypatch):
 
 @pytest.fixture
 def reads(monkeypatch):
-    seen, read = [], module._read
-    monkeypatch.setattr(module, "_read", lambda photo: seen.append(photo) or read(photo))
+    seen, read = [], frames._read
+    monkeypatch.setattr(frames, "_read", lambda photo: seen.append(photo) or read(photo))
     return seen
 
 
@@ -69,6 +72,23 @@ def test_only_new_photos_are_read(network, photos, folder, reads):
     first = Features(network).of(photos[:4], VIEWS)
     assert (Features(network).of(photos, VIEWS)[:4] == first).all()
     assert sorted(photo.digest for photo in reads) == sorted(photo.digest for photo in photos)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_large_photo_is_decoded_once_and_gives_the_same_features(
+    network, folder, reads, tmp_path, monkeypatch, suffix
+):
+    monkeypatch.setattr(frames, "_kept", {})
+    monkeypatch.setattr(frames, "MOST_KEPT", 1)
+    monkeypatch.setattr("secure_fl.photos.index.THREADS", 1)
+    (rust := tmp_path / "photos/rust").mkdir(parents=True)
+    for name in "ab":
+        Image.effect_noise((1203, 905), 60).save(rust / (name + suffix))
+    large, features = scan(rust.parent).photos, Features(network, cache=False)
+    first = features.of(large, VIEWS)
+    assert reads == large[1:]
+    assert (features.of(large, VIEWS) == first).all()
+    assert len(reads) == 3
 
 
 def test_an_interrupted_pass_resumes(network, photos, folder, reads):
