@@ -40,18 +40,19 @@ def peer(vectors: NDArray[np.float64]) -> int:
 
 
 def ours(vectors: NDArray[np.float64]) -> int:
-    """It also masks each vector, and takes the masks off under encryption."""
-    key, encoding = bfv.new_key(), FixedPoint({"x": Block((VALUES,), 8, 2**-20)}, MEMBERS)
+    """It loads its key once, as the peer does. It also masks, and unmasks under encryption."""
+    key = bfv.Key(bfv.new_key())
+    encoding = FixedPoint({"x": Block((VALUES,), 8, 2**-20)}, MEMBERS)
     seeds = [bytes([member]) * SEED_BYTES for member in range(MEMBERS)]
     total = bfv.EncryptedTotal(encoding.length)
     for vector, seed in zip(vectors, seeds, strict=True):
         lanes = encoding.encode({"x": vector})
         apply_masks(lanes, add=[seed])
-        total.add(upload := bfv.encrypt(key, lanes))
+        total.add(upload := key.encrypt(lanes))
     correction = np.zeros(encoding.length, np.uint32)
     apply_masks(correction, subtract=seeds)
     total.correct(correction)
-    _check(encoding.decode(bfv.decrypt(key, total.pack(), encoding.length))["x"], vectors)
+    _check(encoding.decode(key.decrypt(total.pack(), encoding.length))["x"], vectors)
     return sum(map(len, upload))
 
 

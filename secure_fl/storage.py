@@ -25,8 +25,10 @@ class FolderStore:
         self.folder = folder
 
     def get(self, name: str, /) -> bytes | None:
-        path = self.folder / name
-        return path.read_bytes() if path.exists() else None
+        try:
+            return (self.folder / name).read_bytes()
+        except FileNotFoundError:  # any other error must not pass for a ledger with nothing spent
+            return None
 
     def __setitem__(self, name: str, value: bytes, /) -> None:
         write_durably(self.folder / name, value)

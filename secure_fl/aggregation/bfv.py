@@ -56,17 +56,32 @@ def _rows(lanes: Lanes) -> Iterator[list[int]]:
         yield lanes[start : start + SLOTS].view(np.int32).tolist()
 
 
-def _load(context: Any, vector: Sequence[bytes], length: int) -> list[Any]:
-    sizes = [min(SLOTS, length - start) for start in range(0, length, SLOTS)]
-    if len(vector) != len(sizes) or not all(0 < len(p) <= _MAX_CIPHERTEXT_BYTES for p in vector):
-        raise FormatError("An encrypted vector does not have the plan's length.")
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _load_row(context: Any, part: bytes, size: int) -> Any:
+    # TenSEAL trusts the sizes in its protobuf, and reads past its buffers when they are wrong.
+    # So a part must be framed as TenSEAL frames it: one size, then one ciphertext to its end.
+    head = b"\x0a" + _varint(len(_varint(size))) + _varint(size) + b"\x12"
+    rest = len(part) - len(head) - 3  # a ciphertext's length takes three bytes
+    if not (2**14 <= rest <= _MAX_CIPHERTEXT_BYTES and part.startswith(head + _varint(rest))):
+        raise FormatError("A ciphertext does not have the plan's length.")
     try:
-        rows = [_tenseal().bfv_vector_from(context, part) for part in vector]
+        row = _tenseal().bfv_vector_from(context, part)
     except (ValueError, RuntimeError) as error:
         raise FormatError("A ciphertext is damaged.") from error
-    if [(row.size(), len(row.ciphertext())) for row in rows] != [(size, 1) for size in sizes]:
-        raise FormatError("A ciphertext does not have the plan's length.")
-    return rows
+    (ciphertext,) = row.ciphertext()
+    if ciphertext.size() != 2 or ciphertext.is_ntt_form() or ciphertext.is_transparent():
+        raise FormatError("A ciphertext is not of a kind that can be added.")
+    return row
+
+
+def _load(context: Any, vector: Sequence[bytes], length: int) -> list[Any]:
+    sizes = [min(SLOTS, length - start) for start in range(0, length, SLOTS)]
+    if len(vector) != len(sizes):
+        raise FormatError("An encrypted vector does not have the plan's length.")
+    return [_load_row(context, part, size) for part, size in zip(vector, sizes, strict=True)]
 
 
 def new_key() -> bytes:
@@ -76,17 +91,18 @@ def new_key() -> bytes:
     return key
 
 
-def encrypt(key: bytes, lanes: Lanes) -> Packed:
-    tenseal = _tenseal()
-    context = tenseal.context_from(key, n_threads=1)
-    # The Python wrapper would copy each row four more times, for a third of the whole cost.
-    native = tenseal._ts_cpp.BFVVector
-    return tuple(native(context.data, row).serialize() for row in _rows(lanes))
+class Key:
+    def __init__(self, secret: bytes) -> None:
+        self._context = _tenseal().context_from(secret, n_threads=1)
 
+    def encrypt(self, lanes: Lanes) -> Packed:
+        # The Python wrapper would copy each row four more times, for a third of the whole cost.
+        native = _tenseal()._ts_cpp.BFVVector
+        return tuple(native(self._context.data, row).serialize() for row in _rows(lanes))
 
-def decrypt(key: bytes, vector: Sequence[bytes], length: int) -> Lanes:
-    rows = _load(_tenseal().context_from(key, n_threads=1), vector, length)
-    return np.concatenate([np.fromiter(row.decrypt(), np.int64).astype(np.uint32) for row in rows])
+    def decrypt(self, vector: Sequence[bytes], length: int) -> Lanes:
+        rows = (row.decrypt() for row in _load(self._context, vector, length))
+        return np.concatenate([np.fromiter(row, np.int64).astype(np.uint32) for row in rows])
 
 
 class EncryptedTotal:

@@ -21,12 +21,12 @@ class Seat(Record):
 
 class Charter(Record):
     name: Name
-    edition: int = Field(default=1, ge=1)
+    edition: int = Field(default=1, ge=1, lt=2**31)
     coordinator_key: Digest  # Ed25519; it signs published models
     members: Many[Seat] = Field(max_length=MAX_MEMBERS)
     crops: Many[Crop]
     backbones: Many[PinnedBackbone]
-    colluders: int = Field(default=1, ge=1)  # members that may side with the coordinator
+    colluders: int = Field(default=1, ge=1, le=MAX_MEMBERS)  # who may side with the coordinator
 
     @model_validator(mode="after")
     def _one_seat_each(self) -> Self:

@@ -23,7 +23,7 @@ from secure_fl.training.report import Report
 from secure_fl.training.settings import Settings
 
 # Refusals that someone at the member can end, so they get the time that silence gets.
-_PASSING = (Code.APPROVAL, Code.CHARTER, Code.PLAN, Code.PHOTOS_CHANGED, Code.FAILED)
+_PASSING = (Code.APPROVAL, Code.CHARTER, Code.PLAN, Code.CLASSES, Code.PHOTOS_CHANGED, Code.FAILED)
 _CHANCES = 2  # for a member in one step, since each new attempt costs everyone an upload
 
 

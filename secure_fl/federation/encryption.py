@@ -26,7 +26,7 @@ class RunKey:
         box = sealed.boxes.get(pairs.name, b"")
         self._secret = unseal(pairs.receiving(sealed.maker, cohort.run), box)
         self._run = cohort.run
-        self.bfv = unseal(derive(self._secret, digest("bfv", cohort.run)), sealed.bfv)
+        self.bfv = bfv.Key(unseal(derive(self._secret, digest("bfv", cohort.run)), sealed.bfv))
 
     def seal(self, outcome: Outcome) -> Outcome:
         return outcome.replace(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.lots import SMALLEST_LOT
-from secure_fl.federation.messages import Hello, Offer
+from secure_fl.federation.messages import Doubt, Hello, Offer
 from secure_fl.record import digest
 
 FRESH_PHOTOS = 50
@@ -18,9 +18,9 @@ class Verdict:
     left_out: list[str] = field(default_factory=list)  # a sentence for each other crop
 
 
-def cleared(hello: Hello, hellos: Mapping[str, Hello], charter: Charter) -> bool:
+def is_cleared(doubt: Doubt | None, hellos: Mapping[str, Hello], charter: Charter) -> bool:
     """Whether the cohort proves that the uploads which a member is in doubt about stayed shut."""
-    if (doubt := hello.doubt) is None:
+    if doubt is None:
         return False
     keys, cohort = charter.keys, set(doubt.cohort)
     released = [
@@ -35,11 +35,6 @@ def cleared(hello: Hello, hellos: Mapping[str, Hello], charter: Charter) -> bool
     return all(sum(each != attempt for each in released) >= needed for attempt in doubt.attempts)
 
 
-def _offers(hello: Hello, hellos: Mapping[str, Hello], charter: Charter) -> dict[str, Offer]:
-    offers = hello.doubt.offers if hello.doubt and cleared(hello, hellos, charter) else hello.offers
-    return {offer.crop: offer for offer in offers}
-
-
 def _repeats(offers: Mapping[str, Offer], charter: Charter) -> bool:
     sums = {offer.repeats for offer in offers.values()}
     holders = digest(charter.keys_of(offers))
@@ -48,15 +43,13 @@ def _repeats(offers: Mapping[str, Offer], charter: Charter) -> bool:
 
 def judge(
     crops: Sequence[str],
-    members: Sequence[str],
-    hellos: Mapping[str, Hello],
+    offered: Mapping[str, Mapping[str, Offer]],  # by member, then by crop
     charter: Charter,
     *,
     exact: bool,
 ) -> Verdict:
     """Exact sums over overlapping sets of photos could be subtracted, so they need fresh photos."""
     verdict = Verdict()
-    offered = {name: _offers(hellos[name], hellos, charter) for name in sorted(members)}
     for crop in crops:
         offers = {name: each[crop] for name, each in offered.items() if crop in each}
         what = f"photos of {crop}" if crop else "photos"

@@ -13,10 +13,12 @@ from secure_fl.federation import messages
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.identity import Identity, SignatureError
 from secure_fl.federation.messages import Answer, Code, RefusedError, Request
-from secure_fl.federation.participation import Joined, Participation
+from secure_fl.federation.participation import Participation
 from secure_fl.federation.plan import Plan
 from secure_fl.federation.policy import Policy
 from secure_fl.federation.selection import Selector
+from secure_fl.federation.trail import Joined
+from secure_fl.photos.classes import UnknownName
 from secure_fl.photos.photo import Photo
 from secure_fl.storage import Store
 from secure_fl.training.recipe import Recipe
@@ -79,16 +81,7 @@ class Member:
         run = self.run
         if run is None or run.id != request.plan or self.selector.history.has_left(run.id):
             raise RefusedError(Code.STALE, "The member is not in this run.")
-        match request:
-            case messages.KeyRequest():
-                return run.make_key(request)
-            case messages.UploadRequest():
-                self.policy.check(run.plan, run.recipe.steps)  # a yes can be taken back
-                return run.upload(request, request_id, self.policy)
-            case messages.OpenRequest():
-                return run.release(request)
-            case messages.FinishRequest():
-                return run.finish(request, request_id)
+        return run.answer(request, request_id, self.policy)
 
     def _join(self, invite: messages.Invite) -> messages.SignedHello:
         plan, earlier = invite.plan, self._joined()
@@ -132,8 +125,7 @@ class Member:
         return recipe
 
     def _joined(self) -> Joined | None:
-        data = self._store.get("run")
-        return None if data is None else Joined.from_bytes(data)
+        return Joined.from_store(self._store, "run")
 
     def _participate(self, joined: Joined, recipe: Recipe) -> Participation:
         return Participation(joined, self.charter, recipe, self.selector, self._store)
@@ -144,4 +136,6 @@ def _code(error: Exception, request: Request | None) -> Code:
         return error.code
     if isinstance(error, BoxError | SignatureError):
         return Code.RULES
+    if isinstance(error, UnknownName):
+        return Code.CLASSES
     return Code.MALFORMED if request is None and isinstance(error, FormatError) else Code.FAILED

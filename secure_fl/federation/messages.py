@@ -32,6 +32,7 @@ class Code(StrEnum):
     APPROVAL = "approval"
     PRIVACY = "privacy"
     TOO_MANY_PHOTOS = "too-many-photos"
+    CLASSES = "classes"
     PHOTOS_CHANGED = "photos-changed"
     RULES = "rules"
     STALE = "stale"
@@ -47,6 +48,7 @@ class Code(StrEnum):
             Code.APPROVAL: "it has not yet approved this plan",
             Code.PRIVACY: "it joins only runs with differential privacy",
             Code.TOO_MANY_PHOTOS: "it has more photos than --max-photos allows",
+            Code.CLASSES: "its photos have a class or crop that the charter lacks",
             Code.PHOTOS_CHANGED: "its photos changed during the run",
             Code.RULES: "the request breaks the rules of the secure sum",
             Code.STALE: "the request is for a run or step that is over",
@@ -197,9 +199,10 @@ class FinishRequest(Record):
     state: bytes
 
 
-Request = Invite | KeyRequest | UploadRequest | OpenRequest | FinishRequest
+RunRequest = KeyRequest | UploadRequest | OpenRequest | FinishRequest
+Request = Invite | RunRequest
 _REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 
 
 def parse_request(data: bytes) -> Request:
-    return parse(_REQUEST, data, "request")
+    return parse(_REQUEST.validate_python, data, "request")

@@ -36,6 +36,14 @@ class Plan(Record):
     def private(self) -> bool:
         return self.settings.epsilon is not None
 
+    @property
+    def crop_names(self) -> tuple[str, ...]:
+        return tuple(crop.name for crop in self.settings.crops)
+
+    def exact(self, step: Step) -> bool:
+        """Whether the step's sum is under the freshness rule."""
+        return step.exact and not self.private
+
     def check(self, charter: Charter) -> None:
         settings = self.settings
         for backbone in filter(None, (settings.backbone, settings.rival)):

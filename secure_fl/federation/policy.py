@@ -6,7 +6,7 @@ from pydantic import Field
 
 from secure_fl.federation.messages import Code, RefusedError
 from secure_fl.federation.plan import Plan
-from secure_fl.privacy.accounting import DEFAULT_BUDGET
+from secure_fl.privacy.accounting import DEFAULT_BUDGET, DEFAULT_DELTA, cost_of
 from secure_fl.record import Digest, Record
 from secure_fl.training.recipe import Step
 
@@ -17,6 +17,11 @@ class Policy(Record):
     trust_nobody: bool = False  # add all of the noise, not a share of it
     allow_gradients: bool = False  # a standing yes to gradient steps without DP
     approved: tuple[Digest, ...] = ()  # plans that were given a yes
+
+    @property
+    def cost_limit(self) -> float:
+        """The budget in μ², at the member's own δ and not a plan's."""
+        return cost_of(self.budget, DEFAULT_DELTA)
 
     def check(self, plan: Plan, steps: Sequence[Step]) -> None:
         if plan.private:

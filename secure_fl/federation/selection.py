@@ -1,20 +1,17 @@
-"""Which of a member's photos go into which sum: the holdout, lots, freshness and the budget."""
+"""A member's photos, and which of them it sets aside when it joins a run."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from secure_fl.federation.cohort import Cohort
-from secure_fl.federation.freshness import Verdict, cleared
 from secure_fl.federation.history import Charges, History, Snapshot
 from secure_fl.federation.lots import current_lots, waiting
-from secure_fl.federation.messages import Code, Doubt, Offer, RefusedError, UploadRequest
+from secure_fl.federation.messages import Code, Doubt, Offer, RefusedError
 from secure_fl.federation.plan import Plan
 from secure_fl.federation.policy import Policy
 from secure_fl.photos.photo import Photo
 from secure_fl.photos.split import in_holdout
-from secure_fl.privacy.accounting import DEFAULT_DELTA, cost_of
 from secure_fl.privacy.ledger import ROUNDING, Ledger
-from secure_fl.record import Digest, Record, digest
+from secure_fl.record import Digest, Record
 from secure_fl.storage import Store
 from secure_fl.training.recipe import Holdings, Step
 
@@ -25,19 +22,18 @@ class Choice(Record):
     """The photos set aside for a run when the member joins it."""
 
     snapshots: tuple[Snapshot, ...] = ()  # without DP
-    crops: tuple[str, ...] = ()  # with DP
     affordable: tuple[Digest, ...] = ()  # with DP
 
 
 class Selector:
     def __init__(self, photos: Callable[[], Sequence[Photo]], store: Store) -> None:
+        self.ledger = Ledger(store)
         self._scan, self._store = photos, store
         self._holdings: Holdings | None = None
 
     @property
     def history(self) -> History:
-        data = self._store.get("history")
-        return History() if data is None else History.from_bytes(data)
+        return History.from_store(self._store, "history") or History()
 
     @history.setter
     def history(self, history: History) -> None:
@@ -54,12 +50,22 @@ class Selector:
             self._holdings = Holdings(*sides)
         return self._holdings
 
+    def training(self) -> dict[bytes, Photo]:
+        return {photo.digest: photo for photo in self.holdings().training}
+
+    def of_crops(self, crops: Collection[str]) -> Holdings:
+        photos = self.holdings()
+        return Holdings(
+            [photo for photo in photos.training if photo.crop in crops],
+            [photo for photo in photos.holdout if photo.crop in crops],
+        )
+
     def waiting_for_a_lot(self) -> list[Photo]:
         return waiting(self.holdings().training, self.history.lots)
 
     def choose(self, plan: Plan, steps: Sequence[Step], policy: Policy) -> Choice:
         self._holdings = None
-        photos = self._of_crops([crop.name for crop in plan.settings.crops])
+        photos = self.of_crops(plan.crop_names)
         if len(photos.training) + len(photos.holdout) > plan.settings.max_photos:
             raise RefusedError(
                 Code.TOO_MANY_PHOTOS,
@@ -68,74 +74,23 @@ class Selector:
             )
         if plan.private:
             return self._choose_affordable(photos, plan, steps, policy)
-        earlier, training = self.history.lots, self._training()
+        earlier, training = self.history.lots, self.training()
         lots = {
-            crop.name: current_lots((p for p in photos.training if p.crop == crop.name), earlier)
-            for crop in plan.settings.crops
+            crop: current_lots((photo for photo in photos.training if photo.crop == crop), earlier)
+            for crop in plan.crop_names
         }
         return Choice(snapshots=tuple(Snapshot.of(c, lots[c], training) for c in lots if lots[c]))
 
     def offers(self, plan: Plan, choice: Choice) -> tuple[tuple[Offer, ...], Doubt | None]:
         if plan.private:  # constants: even holding a crop could hang on one photo
-            return tuple(Offer(crop=crop.name) for crop in plan.settings.crops), None
-        history, photos = self.history, self._training()
+            return tuple(Offer(crop=crop) for crop in plan.crop_names), None
+        history, photos = self.history, self.training()
         return history.offers(choice.snapshots, photos), history.doubt(choice.snapshots, photos)
-
-    def charge(
-        self, request: UploadRequest, step: Step, choice: Choice, policy: Policy
-    ) -> Holdings:
-        """Debit the ledger for one step, and return the photos that paid."""
-        # Only one attempt opens, unless too many collude: then fresh noise could be averaged away.
-        turn = (request.plan, request.step, request.attempt if policy.trust_nobody else 0)
-        history, step_id = self.history, digest(*turn)
-        if (latest := history.charges.latest) != turn:
-            if latest[0] == request.plan and turn < latest:
-                raise RefusedError(Code.STALE, "A later step has already been paid for.")
-            charges = history.charges.plus([step]).replace(latest=turn)
-            self.history = history.replace(charges=charges)
-        chosen, budget = set(choice.affordable), cost_of(policy.budget, DEFAULT_DELTA)
-
-        def paying(photos: Sequence[Photo], cost: float) -> list[Photo]:
-            due = [photo.digest for photo in photos if photo.digest in chosen]
-            paid = Ledger(self._store).debit(step_id, due, cost, budget)
-            return [photo for photo in photos if photo.digest in paid]
-
-        photos = self._of_crops(choice.crops)
-        return Holdings(
-            paying(photos.training, step.training_cost) if step.trains else [],
-            paying(photos.holdout, step.holdout_cost) if step.tests else [],
-        )
-
-    def take(
-        self, step: Step, choice: Choice, verdict: Verdict, history: History
-    ) -> tuple[Holdings, list[Snapshot]]:
-        """The photos for a step without DP, and the snapshots that its training photos make."""
-        photos, snapshots = self._training(), []
-        for snapshot in choice.snapshots:
-            if step.trains and snapshot.crop in verdict.holders:
-                last = history.last_use(snapshot.crop) if snapshot.crop in verdict.repeats else None
-                snapshots.append(last.snapshot if last else snapshot)
-        if not all(snapshot.unchanged(photos) for snapshot in snapshots):
-            raise RefusedError(
-                Code.PHOTOS_CHANGED,
-                "Photos were removed or relabelled during the run: put them back, or wait for "
-                "the next run.",
-            )
-        training = [photos[each] for snapshot in snapshots for each in sorted(snapshot.digests)]
-        holdout = self._of_crops(list(verdict.holders)).holdout if step.tests else []
-        return Holdings(training, holdout), snapshots
-
-    def settled(self, plan: bytes, name: str, cohort: Cohort) -> History:
-        """The history, with an earlier run's uploads settled by what this cohort has signed."""
-        history = self.history
-        if history.unsettled is None or history.unsettled.plan == plan:
-            return history
-        return history.settle(cleared=cleared(cohort.hellos[name], cohort.hellos, cohort.charter))
 
     def _choose_affordable(
         self, photos: Holdings, plan: Plan, steps: Sequence[Step], policy: Policy
     ) -> Choice:
-        ledger, budget = Ledger(self._store), cost_of(policy.budget, DEFAULT_DELTA)
+        ledger, budget = self.ledger, policy.cost_limit
         run, overall = Charges().plus(steps), self.history.charges.plus(steps)
         affordable: set[bytes] = set()
         for side, cost in ((photos.training, run.training), (photos.holdout, run.holdout)):
@@ -149,15 +104,4 @@ class Selector:
                 f"{policy.budget:g}. {len(affordable)} of your {count} photos can afford it; "
                 "any others sit out.",
             )
-        crops = tuple(crop.name for crop in plan.settings.crops)
-        return Choice(crops=crops, affordable=tuple(sorted(affordable)))
-
-    def _training(self) -> dict[bytes, Photo]:
-        return {photo.digest: photo for photo in self.holdings().training}
-
-    def _of_crops(self, crops: Sequence[str]) -> Holdings:
-        photos = self.holdings()
-        return Holdings(
-            [photo for photo in photos.training if photo.crop in crops],
-            [photo for photo in photos.holdout if photo.crop in crops],
-        )
+        return Choice(affordable=tuple(sorted(affordable)))

@@ -12,18 +12,14 @@ def stream(seed, length):
 
 
 def test_the_stream_is_aes_256_ctr():
-    """The zero key's first three blocks, as `openssl enc -aes-256-ctr` gives them."""
-    assert stream(bytes(32), 12).astype("<u4").tobytes().hex() == (
-        "dc95c078a2408989ad48a21492842087"
-        "530f8afbc74536b9a963b4f1c4cb738b"
-        "cea7403d4d606b6e074ec5d3baf39d18"
-    )
+    """Test case 14 of the GCM specification: the zero key's block at counter 2."""
+    assert stream(bytes(32), 4).astype("<u4").tobytes().hex() == "cea7403d4d606b6e074ec5d3baf39d18"
 
 
 def test_the_stream_runs_on_across_chunks():
     seed, length = bytes(range(32)), 100_003
-    whole = Cipher(algorithms.AES(seed), modes.CTR(bytes(16))).encryptor().update(bytes(4 * length))
-    assert stream(seed, length).astype("<u4").tobytes() == whole
+    counter = Cipher(algorithms.AES(seed), modes.CTR((2).to_bytes(16))).encryptor()
+    assert stream(seed, length).astype("<u4").tobytes() == counter.update(bytes(4 * length))
 
 
 def test_derivation_is_hkdf_sha_256():

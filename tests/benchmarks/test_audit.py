@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import audit
-from secure_fl.federation import participation
+from secure_fl.federation import contribution
 from secure_fl.photos.scan import scan
 
 
@@ -20,6 +20,6 @@ def test_the_audit_catches_members_that_add_no_noise(drawn, tmp_path, monkeypatc
     *_, gap = audit.verdict([audit.attack(photos, canaries, 0.5)], "sums")
     assert abs(gap) < 2  # 0.14 is allowed, and chance adds 0.25 or so
 
-    monkeypatch.setattr(participation, "gaussian", lambda shape, _: np.zeros(shape))
+    monkeypatch.setattr(contribution, "gaussian", lambda shape, _: np.zeros(shape))
     *_, bound, gap = audit.verdict([audit.attack(photos, canaries, 0.5)], "sums")
     assert bound > 0.5 and gap > 10

@@ -53,19 +53,18 @@ def test_the_member_that_is_asked_first_may_drop_out(stage):
 
 
 @pytest.mark.parametrize(("aggregation", "readable"), [("masked", True), ("encrypted", False)])
-def test_the_coordinator_holds_no_key_and_no_state(aggregation, readable):
+def test_the_coordinator_holds_no_key_and_no_state(aggregation, readable, monkeypatch):
+    key = bfv.new_key()
+    monkeypatch.setattr(bfv, "new_key", lambda: key)
     federation = Federation(3)
     federation.begin(aggregation=aggregation)
     federation.reach("upload", step=1)
-    request = federation.pending("m001")
     seen = [*federation.store.values()]
     assert federation.complete()
     seen += federation.traffic
     assert any(PLANTED.to_bytes(8, "little") in data for data in seen) == readable
     assert bool(federation.coordinator.sample.opened) == readable
-    if not readable:
-        secret = key_of(federation, request).bfv[-2000:-1900]
-        assert not any(secret in data for data in seen)
+    assert not any(key[-2000:-1900] in data for data in seen)
 
 
 def test_the_key_and_one_ciphertext_give_noise():
@@ -77,7 +76,7 @@ def test_the_key_and_one_ciphertext_give_noise():
     request = federation.pending("m002")
     length = federation.plan.encoding(federation.coordinator.recipe.steps[0]).length
     vector = federation.ask("m002", request).vector
-    lanes = bfv.decrypt(key_of(federation, request).bfv, vector, length)
+    lanes = key_of(federation, request).bfv.decrypt(vector, length)
     assert np.unpackbits(lanes.view(np.uint8)).reshape(-1, 32).mean(0) == pytest.approx(
         0.5, abs=0.03
     )

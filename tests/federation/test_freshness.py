@@ -137,11 +137,11 @@ def test_an_attempt_that_a_crash_kept_from_being_sent_cannot_be_repeated():
     federation.reach("upload")
     second = federation.pending("m001").replace(attempt=1, members=tuple(names(1, 2, 4)))
     federation.exchange()
-    sent = {name: federation.stores[name]["run-uploaded"] for name in names(1, 4)}
+    sent = {name: federation.stores[name]["run-trail"] for name in names(1, 4)}
     for name in second.members:
         federation.ask(name, second)
-    for name, upload in sent.items():  # m001 crashes before it writes, and m004 colludes
-        federation.stores[name]["run-uploaded"] = upload
+    for name, trail in sent.items():  # m001 crashes before it writes, and m004 colludes
+        federation.stores[name]["run-trail"] = trail
     colluder = federation.members["m004"].selector
     lie = colluder.history.release(1)
     federation.exchange(without=["m002"])

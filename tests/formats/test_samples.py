@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 from cryptography import x509
 
-from secure_fl.federation import participation
 from secure_fl.federation.charter import Charter
+from secure_fl.federation.messages import Reply
 from secure_fl.federation.position import Position
 from secure_fl.federation.selection import HOLDOUT_KEY, Selector
+from secure_fl.federation.trail import Joined, Trail
 from secure_fl.models.model import Model
 from secure_fl.privacy.accounting import cost_of
 from secure_fl.privacy.ledger import Ledger
@@ -129,15 +130,14 @@ def test_a_members_history_and_ledger(member):
 def test_a_run_that_was_stopped_while_its_first_sum_opened(samples, member):
     position = Position.from_bytes((samples / "position").read_bytes())
     assert (position.stage, position.members) == ("open", ("m001", "m002", "m003"))
-    joined = participation.Joined.from_bytes(member.store.get("run"))
+    joined = Joined.from_store(member.store, "run")
     assert joined.plan.settings.recipe == "head"
     assert joined.hello in position.roster
-    pinned = participation._Pinned.from_bytes(member.store.get("run-pinned"))
-    uploaded = participation._Uploaded.from_bytes(member.store.get("run-uploaded"))
-    released = participation._Released.from_bytes(member.store.get("run-released"))
-    assert pinned.plan == uploaded.plan == released.plan == joined.plan.digest()
-    assert (pinned.roster, uploaded.step, released.step) == (position.roster, 0, 0)
-    assert uploaded.upload.commitment == position.commitments["m001"]
+    trail = Trail.from_store(member.store, "run-trail")
+    reply = Reply.from_store(member.store, "run-answer")
+    assert (trail.plan, trail.answered) == (joined.plan.digest(), reply.request)
+    assert (trail.roster, trail.uploaded.step, trail.released) == (position.roster, 0, 0)
+    assert reply.answer.commitment == position.commitments["m001"]
 
 
 def test_the_clinics_database(samples):
