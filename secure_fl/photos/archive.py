@@ -2,12 +2,12 @@
 
 import io
 import os
+import re
 import threading
 import zipfile
 import zlib
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import BinaryIO
 
 from secure_fl.photos.photo import PhotoError
@@ -16,11 +16,13 @@ MAX_FILE_BYTES = 400_000_000  # a 16-bit TIFF of 50 megapixels has 300 MB
 MAX_EXPANSION = 100  # photos hardly shrink in a ZIP
 ANY_EXPANSION_BYTES = 500_000_000  # below this a ZIP may expand as much as it likes
 UTF8_NAME, ENCRYPTED = 0x800, 0x1  # an entry's flags
+OUTSIDE = re.compile(r"^/|^.:|(^|/)\.\.(/|$)")  # a root, a drive or a step up
+WINDOWS = 0  # the system that an entry says made it
 
 
 class Archive:
     def __init__(self, path: Path) -> None:
-        self.lock = threading.Lock()  # entries share one position in the file
+        self.lock = threading.Lock()  # zipfile counts its open entries without one
         try:
             self.zip = zipfile.ZipFile(path)
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
@@ -34,10 +36,9 @@ class Archive:
         self.entries: dict[Path, zipfile.ZipInfo] = {}
         self.refused: list[str] = []
         for entry in files:
-            name = PureWindowsPath(_name(entry))  # which reads both kinds of slash
-            inner = path.joinpath(*name.parts)
-            outside = name.anchor or ".." in name.parts or path not in inner.parents
-            if outside or inner in self.entries:
+            name = _name(entry).replace("\\", "/")
+            inner = path / name
+            if OUTSIDE.search(name) or inner == path or inner in self.entries:
                 self.refused.append(entry.filename)
             else:
                 self.entries[inner] = entry
@@ -60,13 +61,11 @@ class Archive:
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
-    """zipfile reads unmarked names as code page 437, but macOS writes UTF-8 and Windows 850."""
-    if entry.flag_bits & UTF8_NAME or entry.filename != entry.orig_filename:
+    """zipfile reads unmarked names as code page 437, but Windows writes 850 and macOS UTF-8."""
+    if entry.flag_bits & UTF8_NAME or entry.filename != entry.orig_filename:  # a Unicode field
         return entry.filename
-    raw = entry.filename.encode("cp437")
-    with suppress(UnicodeDecodeError):
-        return raw.decode()
-    return raw.decode("cp850")
+    encoding = "cp850" if entry.create_system == WINDOWS else "utf-8"
+    return entry.filename.encode("cp437").decode(encoding, "surrogateescape")
 
 
 def is_archive(path: Path) -> bool:

@@ -12,6 +12,8 @@ from secure_fl.photos.photo import Crop, Photo
 
 NO_ALIASES: Mapping[str, str] = MappingProxyType({})
 
+Spellings = dict[str, str]  # agreed names, by the keys that mean them
+
 
 class UnknownName(SecureFLError):
     """A crop or class that is not agreed. An alias from `name` to `nearest` may put it right."""
@@ -55,9 +57,9 @@ def crops_of(photos: Iterable[Photo]) -> tuple[Crop, ...]:
     for crop, name in sorted(spellings(names).items()):
         classes = tuple(label for _, label in sorted(spellings(labels[crop]).items()))
         crops.append(Crop(name=name, classes=classes, healthy=tuple(filter(is_healthy, classes))))
-    named = [crop for crop in crops if crop.name]
-    if "" in labels and len(_holders(set(labels[""]), named, NO_ALIASES)) == 1:
-        return tuple(named)  # the photos without a crop plainly belong to one of these
+    named = tuple(crop for crop in crops if crop.name)
+    if "" in labels and len(_holders(labels[""], _classes(named, NO_ALIASES))) == 1:
+        return named  # the photos without a crop plainly belong to one of these
     return tuple(crops)
 
 
@@ -66,17 +68,25 @@ def conform(
 ) -> list[Photo]:
     """The same photos in the crops' own spellings. Aliases rename crops as well as classes."""
     photos = list(photos)
-    aliases = {key(name): target for name, target in aliases.items()}
-    examples = {(photo.crop, photo.label): photo for photo in reversed(photos)}
+    examples: dict[tuple[str, str], Photo] = {}
+    for photo in photos:
+        examples.setdefault((photo.crop, photo.label), photo)
+    classes = _classes(crops, aliases)
+    crop_names = by_key(classes, aliases)
     # "healthy" alone fits any crop; the classes beside it may tell which is meant.
-    likely = _holders({label for crop, label in examples if not key(crop)}, crops, aliases)
-    places = {}
-    for names, photo in reversed(examples.items()):
-        crop = _crop(photo, crops, aliases) or _crop_by_class(photo, likely or crops, aliases)
-        label = _match(photo.label, crop.classes, aliases)
-        if label is None:
-            raise UnknownName("class", photo.label, crop.classes, photo)
-        places[names] = crop.name, label
+    likely = _holders([label for crop, label in examples if not key(crop)], classes) or classes
+
+    def place(photo: Photo) -> tuple[str, str]:
+        crop = "" if classes.keys() == {""} else crop_names.get(key(photo.crop))
+        if crop is None and key(photo.crop):
+            raise UnknownName("crop", photo.crop, list(filter(None, classes)), photo)
+        if crop is None:
+            crop = _crop_by_class(photo, likely)
+        if key(photo.label) not in classes[crop]:
+            raise _unknown_class(photo, [classes[crop]])
+        return crop, classes[crop][key(photo.label)]
+
+    places = {names: place(photo) for names, photo in examples.items()}
     return [
         replace(photo, crop=crop, label=label)
         for photo in photos
@@ -84,37 +94,34 @@ def conform(
     ]
 
 
-def _match(name: str, known: Sequence[str], aliases: Mapping[str, str]) -> str | None:
-    spelling = {key(other): other for other in known}
-    return spelling.get(key(name), spelling.get(key(aliases.get(key(name), name))))
+def by_key(names: Iterable[str], aliases: Mapping[str, str]) -> Spellings:
+    """Each name under its own key and those of its aliases. No alias hides an agreed name."""
+    own = {key(name): name for name in names}
+    return {key(alias): own[key(to)] for alias, to in aliases.items() if key(to) in own} | own
 
 
-def _holders(labels: set[str], crops: Sequence[Crop], aliases: Mapping[str, str]) -> list[Crop]:
-    return [
-        crop
-        for crop in crops
-        if None not in (_match(name, crop.classes, aliases) for name in labels)
-    ]
+def _classes(crops: Iterable[Crop], aliases: Mapping[str, str]) -> dict[str, Spellings]:
+    return {crop.name: by_key(crop.classes, aliases) for crop in crops}
 
 
-def _crop(photo: Photo, crops: Sequence[Crop], aliases: Mapping[str, str]) -> Crop | None:
-    """The crop that the photo names, or None if it names none."""
-    by_name = {crop.name: crop for crop in crops}
-    name = "" if list(by_name) == [""] else _match(photo.crop, list(by_name), aliases)
-    if name is None and key(photo.crop):
-        raise UnknownName("crop", photo.crop, list(filter(None, by_name)), photo)
-    return None if name is None else by_name[name]
+def _holders(labels: Iterable[str], classes: dict[str, Spellings]) -> dict[str, Spellings]:
+    """The crops that have all of these classes."""
+    keys = set(map(key, labels))
+    return {crop: known for crop, known in classes.items() if keys <= known.keys()}
 
 
-def _crop_by_class(photo: Photo, crops: Sequence[Crop], aliases: Mapping[str, str]) -> Crop:
-    holders = _holders({photo.label}, crops, aliases)
+def _crop_by_class(photo: Photo, classes: dict[str, Spellings]) -> str:
+    holders = list(_holders([photo.label], classes))
     if not holders:
-        classes = dict.fromkeys(label for crop in crops for label in crop.classes)
-        raise UnknownName("class", photo.label, list(classes), photo)
+        raise _unknown_class(photo, classes.values())
     if len(holders) > 1:
         raise SecureFLError(
-            f"The class {photo.label!r} ({photo.path}) could be of "
-            f"{' or '.join(crop.name for crop in holders)}: "
+            f"The class {photo.label!r} ({photo.path}) could be of {' or '.join(holders)}: "
             "put its folder inside one named after the crop."
         )
     return holders[0]
+
+
+def _unknown_class(photo: Photo, classes: Iterable[Spellings]) -> UnknownName:
+    known = dict.fromkeys(label for each in classes for label in each.values())
+    return UnknownName("class", photo.label, list(known), photo)

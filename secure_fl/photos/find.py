@@ -52,7 +52,7 @@ def _stamp(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in CLUTTER
 
 
@@ -69,10 +69,9 @@ def _walk(root: Path, found: Found) -> None:
                 if real in seen or (path != root and root.resolve().is_relative_to(real)):
                     raise PhotoError("it links to a folder that is already searched")
                 seen.add(real)
-                children = sorted(child for child in path.iterdir() if not _hidden(child.name))
-                links = {child for child in children if child.is_symlink() and child.is_dir()}
-                pending.extendleft(child for child in reversed(children) if child not in links)
-                pending.extend(sorted(links))
+                children, links = _children(path)
+                pending.extendleft(reversed(children))
+                pending.extend(links)
             elif not stat.S_ISREG(status.st_mode):
                 raise PhotoError("it is not an ordinary file")
             elif is_archive(path):
@@ -85,13 +84,24 @@ def _walk(root: Path, found: Found) -> None:
             found.skipped.append(Skipped(path, unreadable(error)))
 
 
+def _children(folder: Path) -> tuple[list[Path], list[Path]]:
+    """What is in the folder, and apart from that its links to folders."""
+    children: list[Path] = []
+    links: list[Path] = []
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not is_hidden(entry.name):
+            path = folder / entry.name
+            (links if entry.is_symlink() and path.is_dir() else children).append(path)
+    return children, links
+
+
 def _list_archive(path: Path, found: Found) -> None:
     archive = open_archive(path)
     for name in archive.refused:
         reason = f"its entry {name!r} points outside the ZIP or repeats a name"
         found.skipped.append(Skipped(path, reason))
-    for inner, entry in sorted(archive.entries.items(), key=lambda item: item[0]):
-        if not any(map(_hidden, inner.parts[len(path.parts) :])):
+    for inner, entry in sorted(archive.entries.items(), key=lambda item: item[0].parts):
+        if not any(map(is_hidden, inner.parts[len(path.parts) :])):
             _add(inner, (entry.file_size, entry.CRC), found)
 
 

@@ -18,13 +18,14 @@ DISEASED = re.compile(
     r"|scorch|\brot|disease|unhealthy|anthracnose|ferrugem|mancha|mosaico|doente|\broya|tizon"
     r"|enferm[ao]|rouille|mildiou|tache|malade|kutu|ugonjwa)(s|e?d)?\b"
 )
+JOINT = "___"  # PlantVillage's Crop___Disease
 
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    """Equal for names that differ by case, spaces, underscores, hyphens or Unicode form."""
+    """Equal for names that differ by case, spacing, hyphens, a last full stop or Unicode form."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", tidy(name)).casefold())
-    return re.sub(r"[\s_\-\u200b\ufeff]", "", folded) or folded
+    return re.sub(r"[\s_\-\u200b\ufeff]", "", folded).rstrip(".") or folded
 
 
 def printable(text: str) -> str:
@@ -63,3 +64,9 @@ def is_diseased(name: str) -> bool:
 def title(crop: str, label: str) -> str:
     """A class as people read it."""
     return f"{crop}/{label}" if crop else label
+
+
+def crop_and_class(name: str) -> tuple[str, str] | None:
+    """The two halves of a name such as Tomato___Early_blight."""
+    crop, _, label = name.partition(JOINT)
+    return (crop, label.strip("_")) if crop.strip("_ ") and label.strip("_ ") else None

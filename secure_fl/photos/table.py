@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import warnings
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,7 +16,7 @@ from secure_fl.photos.archive import Archive
 MAX_SHEET_BYTES = 50_000_000
 MAX_CELLS = 5_000_000
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save; more would be guesswork
-DELIMITERS = ",;\t|"
+DELIMITERS = "|\t;,"  # the first wins a tie, since commas are the likeliest inside a cell
 
 Table = dict[int, list[str]]  # the rows that aren't empty, by their number
 
@@ -42,16 +44,20 @@ def _delimited(path: Path) -> Table:
     if match is None or "\0" in text:
         raise _unreadable(path)
 
-    def rows(delimiter: str, strict: bool = False) -> Iterable[list[str]]:
-        lines = io.StringIO(text, newline="")
-        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
+    lines = io.StringIO(text, newline="").readlines()
+    rows = csv.reader(lines, delimiter=_delimiter(lines), skipinitialspace=True, strict=True)
     try:
-        # The true delimiter splits the header too. A title above it misleads csv.Sniffer.
-        delimiter = max(reversed(DELIMITERS), key=lambda d: sum(len(row) > 1 for row in rows(d)))
-        return _table(rows(delimiter, strict=True), path)
+        return _table(rows, path)
     except csv.Error as error:
-        raise SheetError(f"Can't read {path} ({error}): check its quotation marks.") from error
+        raise SheetError(
+            f"Can't read {path} ({error}): check its quotation marks up to line {rows.line_num}."
+        ) from error
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that the most lines have outside quotation marks. A title misleads csv.Sniffer."""
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines[:1000]]
+    return max(DELIMITERS, key=lambda delimiter: sum(delimiter in line for line in bare))
 
 
 def _worksheets(path: Path) -> list[Table]:
@@ -59,7 +65,8 @@ def _worksheets(path: Path) -> list[Table]:
 
     try:
         Archive(path).zip.close()  # a workbook is a ZIP, under the same limits
-        with path.open("rb") as file:
+        # It warns of whatever it couldn't write back, such as a column's list of choices.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:

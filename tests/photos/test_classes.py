@@ -23,6 +23,7 @@ def conformed(names, crops, aliases=None):
 
 def test_spellings_of_one_name():
     names = ["Café rust", "CAFE\u0301_RUST", " café  rust ", "café-rust", "CaféRust", "ｃafé rust"]
+    names.append("Café rust.")
     assert len(set(map(key, names))) == 1
     assert len(set(map(key, ["ma", "má", "mà", "रोग", "राग"]))) == 5
 

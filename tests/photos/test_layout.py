@@ -20,6 +20,8 @@ LAYOUTS = {
         "b/March 2024": "/b",
         "b/2024/03/01": "/b",
     },
+    "dates in other languages": {"3 de março de 2024/a": "/a", "mayo/b": "/b", "août 2024/b": "/b"},
+    "unnamed folders": {"a/New folder (2)": "/a", "b/Nova pasta": "/b"},
     "dates above": {"2024-03-01/a": "/a", "2025/b": "/b"},
     "dates below crops": {"p/a/2024-03-01": "p/a", "q/b/2024-03": "q/b"},
     "farms below": {"healthy/north": "/healthy", "x/north": "/x", "x/south/plot 1": "/x"},
@@ -77,6 +79,12 @@ def test_zips_inside_a_folder_count_as_folders(tmp_path):
     write_zip(tmp_path / "b.ZIP", ["b/2.jpg"])
     write_zip(tmp_path / "train.zip", ["train/c/3.jpg"])
     assert [(p.crop, p.label) for p in scan(tmp_path).photos] == [("", "a"), ("", "b"), ("", "c")]
+
+
+def test_downloaded_zips_keep_the_names_of_their_folders(tmp_path):
+    write_zip(tmp_path / "healthy-20240301T101010Z-1-001.zip", ["healthy/1.jpg"])
+    write_zip(tmp_path / "rust (1).zip", ["rust/2.jpg"])
+    assert [(p.crop, p.label) for p in scan(tmp_path).photos] == [("", "healthy"), ("", "rust")]
 
 
 def test_a_reading_that_could_be_otherwise_is_stated(tmp_path):

@@ -117,10 +117,12 @@ def test_zip_entries_cannot_point_outside(tmp_path):
     assert list(tmp_path.iterdir()) == [root]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp850"])
-def test_zip_names_from_macos_and_windows(encoding, tmp_path):
+@pytest.mark.parametrize(("encoding", "system"), [("utf-8", 3), ("cp850", 0)])
+def test_zip_names_from_macos_and_windows(encoding, system, tmp_path):
     name = "sã".encode(encoding)
-    root = write_zip(tmp_path / "photos.zip", {"#" * len(name) + "/1.jpg": A})
+    entry = zipfile.ZipInfo("#" * len(name) + "/1.jpg")
+    entry.create_system = system
+    root = write_zip(tmp_path / "photos.zip", {entry: A})
     root.write_bytes(root.read_bytes().replace(b"#" * len(name) + b"/1", name + b"/1"))
     assert scan(root).photos[0].label == "sã"
 

@@ -1,3 +1,4 @@
+import zipfile
 from contextlib import suppress
 
 import openpyxl
@@ -52,6 +53,9 @@ SHEETS = {
         'Doença;Notas;Nome da foto\nrust;a, b, c;1.jpg\nsã;"x\ny";2.jpg\nrust;;São 3.jpg'
     ),
     "label beside others": "file,disease,label\n1.jpg,a,rust\n2.jpg,b,sã\nSão 3.jpg,c,rust",
+    "copied as paths": PLAIN.replace("1.jpg", '"""C:\\Ana\\1.jpg"""'),
+    "a full stop": PLAIN + "1.jpg,rust.\n2.jpg,sã.\n" + PLAIN,
+    "quoted semicolons": '"file","a;b",label\n1.jpg,";",rust\n2.jpg,";",sã\nSão 3.jpg,";",rust',
     "commas in every note": (
         "file;notes, if any;label\n1.jpg;a,b;rust\n2.jpg;0,5;sã\nSão 3.jpg;,;rust"
     ),
@@ -77,6 +81,32 @@ def test_a_workbook(root, tmp_path):
     book.save(tmp_path / "labels.xlsx")
     found = scan(root, labels=tmp_path / "labels.xlsx")
     assert (labels_of(found, root), found.skipped) == (RIGHT, [])
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_openpyxl_could_not_write_back_is_no_warning(root, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["1.jpg", "rust"])
+    book.save(tmp_path / "plain.xlsx")
+    with zipfile.ZipFile(tmp_path / "plain.xlsx") as plain:
+        parts = {name: plain.read(name) for name in plain.namelist()}
+    choices = b'<extLst><ext uri="{CCE6A557-97BC-4b89-ADB6-D9C93CAAB3DF}"/></extLst></worksheet>'
+    name = "xl/worksheets/sheet1.xml"
+    parts[name] = parts[name].replace(b"</worksheet>", choices)
+    assert len(scan(root, labels=write_zip(tmp_path / "labels.xlsx", parts)).photos) == 1
+
+
+@pytest.mark.parametrize("label", ["", "?", "—", "N/A", "#N/D", "#REF!", "#¡VALOR!", "#NAME?"])
+def test_a_blank_or_a_formulas_error_is_no_class(root, label):
+    found = read(root, f"file,label\n1.jpg,#1\n2.jpg,{label}")
+    assert [photo.label for photo in found.photos] == ["#1"]
+    assert "no label" in reasons_of(found)["2.jpg"]
+
+
+def test_the_rows_of_a_folder_beside_this_one_label_nothing_here(tmp_path):
+    root = write(tmp_path / "train", ["1.jpg", "2.jpg", "3.jpg"])
+    found = read(root, "train/1.jpg,rust\ntest/1.jpg,blight\ntest/2.jpg,blight\n3.jpg,rust")
+    assert labels_of(found, root) == {"1.jpg": ("", "rust"), "3.jpg": ("", "rust")}
 
 
 def test_a_sheet_for_a_zip(tmp_path):
@@ -114,7 +144,7 @@ def test_every_row_and_photo_is_accounted_for(tmp_path):
         ("file,healthy,rust\n1.jpg,0,1", "which column"),
         ("file,crop\n1.jpg,bean", "which column"),
         ("file,class,disease\n1.jpg,a,b", "'class' and 'disease'"),
-        ('file,label\n1.jpg,"rust\n2.jpg,rust', "quotation marks"),
+        ('file,label\n1.jpg,"rust\n2.jpg,rust', "quotation marks up to line 3"),
         ("file,label\n1.jpg,rust, early", "Row 2 .* more cells"),
         ("file,label\n1.jpg," + "x" * 101, "row 2 .* 100 characters"),
         (b"\xd0\xcf\x11\xe0\0\0\0", "save it as XLSX"),
