@@ -38,7 +38,7 @@ def explained() -> Iterator[None]:
         status = error.response.status_code
         try:
             reason = printable(str(error.response.json()["detail"])[:500])
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             reason = f"{error.request.url.host} answered with HTTP status {status}."
         raise Refused(status, reason) from error
     except httpx.RequestError as error:

@@ -3,8 +3,8 @@
 import base64
 import re
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
+import httpx
 import msgpack
 from pydantic import AfterValidator, Field
 
@@ -13,27 +13,34 @@ from secure_fl.record import Record, digest
 
 DEFAULT_PORT = 8443
 PREFIX = "sfl1"  # the format's version
+MAX_ADDRESS, MAX_CODE = 300, 5000  # characters
 
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]  # an Ed25519 public key
 
 
 def address_of(text: str) -> str:
     """`https://host:port`, from a host, a host and port, or an HTTPS address."""
+    text = text.strip()
     try:
-        parts = urlsplit(text if "//" in text else f"//{text}")
-        host = (parts.hostname or "").encode("idna").decode()
-        port = parts.port or (443 if parts.scheme else DEFAULT_PORT)
+        if len(text) > MAX_ADDRESS:
+            raise ValueError(text)
+        url = httpx.URL(text if "//" in text else f"//{text}")
+        host = url.raw_host.decode().lower()
+        host.encode("idna")  # as TLS will: it refuses an empty or overlong label
+        usual = 443 if url.scheme else DEFAULT_PORT
+        port = usual if url.port is None else url.port
         if (
-            parts.scheme not in ("", "https")
-            or parts.path.strip("/")
-            or "@" in parts.netloc
-            or host in ("0.0.0.0", "::")
+            url.scheme not in ("", "https")
+            or url.userinfo
+            or url.raw_path != b"/"
+            or url.host in ("0.0.0.0", "::")
             or not re.fullmatch(r"[a-z0-9._:-]{1,253}", host)
+            or not 0 < port < 2**16
         ):
             raise ValueError(text)
-    except ValueError as error:
+    except (ValueError, httpx.InvalidURL) as error:
         raise SecureFLError(
-            f"{text!r} is not an address that members can reach. "
+            f"{text[:MAX_ADDRESS]!r} is not an address that members can reach. "
             f"Give HOST or HOST:PORT, as in fl.example.org:{DEFAULT_PORT}."
         ) from error
     return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
@@ -56,7 +63,7 @@ class Anchor(Record):
 class Code(Record):
     address: Address
     pin: bytes
-    secret: bytes = b""  # an invitation's; a code for following the published model has none
+    secret: bytes = Field(default=b"", max_length=32)  # only an invitation has one
 
     def __str__(self) -> str:
         body = msgpack.packb((self.address.removeprefix("https://"), self.pin, self.secret))
@@ -65,9 +72,9 @@ class Code(Record):
     @classmethod
     def parse(cls, text: str) -> Self:
         """Case, quotes and the line breaks that messengers add don't matter."""
-        letters = re.sub(r"[\W_]", "", text.lower())
+        letters = re.sub(r"[\W_]", "", text[:MAX_CODE].lower())
         try:
-            if not letters.startswith(PREFIX):
+            if len(text) > MAX_CODE or not letters.startswith(PREFIX):
                 raise ValueError(letters)
             letters = letters.removeprefix(PREFIX)
             data = base64.b32decode(letters + "=" * (-len(letters) % 8), casefold=True)

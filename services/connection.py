@@ -19,6 +19,7 @@ MAX_ANSWER = 8 * 1024**2  # anything larger comes in chunks
 CHUNK = 256 * 1024  # eight seconds at 256 kbit/s, and the most that a cut link loses
 MAX_MESSAGE = 2 * 1024**3
 TIMEOUT = httpx.Timeout(60, connect=20)
+IDLE_SECONDS = 20  # httpx's own 5 would cost each heartbeat a new TLS handshake
 
 T = TypeVar("T")
 
@@ -35,7 +36,13 @@ def meet(code: Code) -> Anchor:
 
 
 def connect(address: str, anchor: Anchor, identity: Identity | None = None) -> httpx.Client:
-    http = _client(address, ssl.create_default_context(cadata=anchor.root) if anchor.root else True)
+    try:
+        trust = ssl.create_default_context(cadata=anchor.root) if anchor.root else True
+    except (ssl.SSLError, TypeError) as error:
+        raise FormatError(
+            "The coordinator's pinned certificate is damaged. Ask for a new code."
+        ) from error
+    http = _client(address, trust)
     if identity:
         http.auth = MemberAuth(identity, anchor)
     return http
@@ -74,13 +81,20 @@ class MemberAuth(httpx.Auth):
 
 
 def _client(address: str, verify: ssl.SSLContext | bool) -> httpx.Client:
-    return httpx.Client(
-        base_url=address,
-        verify=verify,
-        timeout=TIMEOUT,
-        headers={"Accept-Encoding": "identity"},
-        event_hooks={"response": [_bound]},
-    )
+    try:
+        return httpx.Client(
+            base_url=address,
+            verify=verify,
+            timeout=TIMEOUT,
+            limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
+            headers={"Accept-Encoding": "identity"},
+            event_hooks={"response": [_bound]},
+        )
+    except (ValueError, ImportError, httpx.InvalidURL) as error:  # its text may hold a password
+        raise SecureFLError(
+            "A proxy setting can't be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY: "
+            "a proxy is named as http://HOST:PORT."
+        ) from error
 
 
 def _bound(response: httpx.Response) -> None:

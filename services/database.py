@@ -16,6 +16,8 @@ from sqlalchemy.orm import Session
 from secure_fl.errors import FormatError
 from secure_fl.storage import StorageError
 
+LOCK_SECONDS: float = 30  # to wait for another process
+
 
 class Database:
     """Safe to share between threads and processes. `migrations` holds Alembic revisions."""
@@ -26,24 +28,15 @@ class Database:
         path.touch(mode=0o600)
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": 30, "isolation_level": None},
+            connect_args={"timeout": LOCK_SECONDS, "isolation_level": None},
             hide_parameters=True,
         )
         event.listen(self._engine, "connect", _configure)
         event.listen(self._engine, "begin", _begin)
-        config = Config()
-        config.set_main_option("path_separator", "newline")
-        for option, folder in [
-            ("script_location", Path(__file__).parent / "migrations"),
-            ("version_locations", migrations),
-        ]:
-            config.set_main_option(option, str(folder).replace("%", "%%"))
-        with self.session() as session:
-            config.attributes["connection"] = session.connection()
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise FormatError(f"{path} is from a newer secure-fl: upgrade.") from error
+        self._upgrade(migrations)
+        # Only now: SQLite alters a table by dropping it, which foreign keys would forbid.
+        self._engine.dispose()
+        event.listen(self._engine, "connect", _enforce_foreign_keys)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -58,18 +51,37 @@ class Database:
         except IntegrityError:
             raise
         except DatabaseError as error:
-            raise StorageError(
-                f"Can't use {self.path}: {error.orig}. "
-                "Check the disk's free space and permissions, or restore a backup."
-            ) from error
+            remedy = "Check the disk's free space and permissions, or restore a backup."
+            if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                remedy = "Close the other program that has it open."
+            raise StorageError(f"Can't use {self.path}: {error.orig}. {remedy}") from error
 
     def close(self) -> None:
         self._engine.dispose()
 
+    def _upgrade(self, migrations: Path) -> None:
+        config = Config()
+        config.set_main_option("path_separator", "newline")
+        for option, folder in [
+            ("script_location", Path(__file__).parent / "migrations"),
+            ("version_locations", migrations),
+        ]:
+            config.set_main_option(option, str(folder).replace("%", "%%"))
+        with self.session() as session:
+            config.attributes["connection"] = session.connection()
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise FormatError(f"{self.path} is from a newer secure-fl: upgrade.") from error
+
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("PRAGMA synchronous = EXTRA")  # with less, a power cut can undo a commit
+
+
+def _enforce_foreign_keys(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
 
 
 def _begin(connection: Connection) -> None:

@@ -36,7 +36,7 @@ def read_settings(path: Path, shape: type[R]) -> R:
         return shape(**fields)
     except ValidationError as error:
         raise FormatError(f"{path} is not valid ({explain(error)}). Correct it.") from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FormatError(f"{path} is damaged. Restore it from a backup.") from error
 
 

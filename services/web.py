@@ -1,4 +1,4 @@
-"""What every HTTP service and its client share: errors, limits, listening."""
+"""What every HTTP service shares: errors, limits, listening."""
 
 import asyncio
 import os
@@ -23,6 +23,7 @@ from services.calls import Refused
 from services.stalls import DropStalled
 
 MAX_IN_FLIGHT = 2**30  # bytes, in the bodies of all requests under way
+MAX_PAGE_MESSAGE = 2 * 1024**2  # bytes from a browser's WebSocket, which `BodyLimit` can't see
 
 
 def create_api(title: str, *, max_body: int) -> FastAPI:
@@ -93,7 +94,7 @@ def listen(host: str, port: int) -> socket.socket:
     """Claim the port before anything slow starts. Port 0 is any free one."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         number = getattr(error, "errno", None)
         cause = os.strerror(number) if number and number > 0 else error
@@ -120,6 +121,7 @@ class Server(uvicorn.Server):
             ssl_certfile=tls and tls[0],
             ssl_keyfile=tls and tls[1],
             http=DropStalled,  # on h11: unlike httptools, it limits the size of headers
+            ws_max_size=MAX_PAGE_MESSAGE,
             log_level="warning",
             server_header=False,
             proxy_headers=False,

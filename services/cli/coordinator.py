@@ -25,7 +25,9 @@ app.add_typer(coordinator_members.app)
 app.add_typer(coordinator_runs.app)
 app.add_typer(coordinator_models.app, name="models")
 
-PemFile = typer.Option(exists=True, dir_okay=False, resolve_path=True, help="Your own, as PEM.")
+
+def _pem(what: str) -> object:
+    return typer.Option(exists=True, dir_okay=False, resolve_path=True, help=f"{what}, as PEM.")
 
 
 @app.command()
@@ -37,8 +39,8 @@ def init(
     healthy: Healthy = None,
     backbone: Backbones = None,
     colluders: Colluders = None,
-    certificate: Annotated[Path | None, PemFile] = None,
-    key: Annotated[Path | None, PemFile] = None,
+    certificate: Annotated[Path | None, _pem("Your own certificate chain")] = None,
+    key: Annotated[Path | None, _pem("That certificate's private key")] = None,
     home: Home = None,
 ) -> None:
     """Make the keys, a certificate, and the terms of the charter."""
@@ -69,7 +71,9 @@ def init(
 def serve(
     host: Annotated[
         str | None,
-        typer.Option(help="The interface: all, unless the address is this machine's own."),
+        typer.Option(
+            help="Where to listen: on every interface, or on loopback for a loopback address."
+        ),
     ] = None,
     port: Annotated[int | None, typer.Option(help="The address's port unless set.")] = None,
     home: Home = None,
@@ -134,8 +138,8 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], home: Home 
     """Unpack a backup into an empty home. Members carry on as they were."""
     from services.coordinator import backup
 
-    results.print(f"Restored to {backup.restore(file, home).folder}.")
     results.print(
-        "What happened after the backup is forgotten. If you have revoked or re-keyed a member "
-        "since, do it again before you serve: see `secure-fl coordinator members`."
+        f"Restored to {backup.restore(file, home).folder}, with a new password and no open "
+        "invitation.\nWhat happened after the backup is forgotten. If you have revoked or re-keyed "
+        "a member since, do it again before you serve: see `secure-fl coordinator members`."
     )

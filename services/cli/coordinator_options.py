@@ -18,7 +18,7 @@ Home = Annotated[
     Path | None,
     typer.Option(
         envvar="SECURE_FL_COORDINATOR",
-        help="The coordinator's folder; one for each user unless set.",
+        help="The coordinator's folder; secure-fl/coordinator in your data folder unless set.",
     ),
 ]
 CropTexts = Annotated[

@@ -76,7 +76,7 @@ def change(
         typer.Option(help="OURS=CHARTER'S renames a class or crop; OURS= forgets that."),
     ] = None,
     budget: Annotated[
-        float | None, typer.Option(help="The ε that each photo may spend in its life.")
+        float | None, typer.Option(help="The ε that each photo may spend in its life; 8 at first.")
     ] = None,
     require_dp: Annotated[
         bool | None, typer.Option(help="Join only runs with differential privacy.")

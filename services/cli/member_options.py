@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 Home = Annotated[
     Path | None,
     typer.Option(
-        envvar="SECURE_FL_MEMBER", help="The member's folder; one for each user unless set."
+        envvar="SECURE_FL_MEMBER",
+        help="The member's folder; secure-fl/member in your data folder unless set.",
     ),
 ]
 

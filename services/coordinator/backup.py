@@ -4,21 +4,25 @@ import re
 import shutil
 import sqlite3
 import zipfile
-import zlib
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from secure_fl.errors import FormatError, SecureFLError
+from secure_fl.photos.names import printable
 from secure_fl.storage import StorageError, write_durably
+from services.connection import MAX_MESSAGE
 from services.coordinator.home import DATABASE, SETTINGS, CoordinatorHome, new_folder
+from services.coordinator.membership import Membership
 from services.coordinator.runs import Runs
 from services.coordinator.tables import record
+from services.database import LOCK_SECONDS
 from services.homes import default_home
 
 KEPT = re.compile(
     r"coordinator\.(json|db)|root\.pem|models/\d+\.safetensors"
-    r"|keys/(signing\.key|authority\.pem|server\.pem|password)"
+    r"|keys/(signing\.key|authority\.pem|server\.pem)"
 )
 
 
@@ -29,7 +33,7 @@ def back_up(home: CoordinatorHome, file: Path) -> None:
     try:
         with TemporaryDirectory(dir=file.parent) as scratch:
             snapshot, draft = Path(scratch, DATABASE), Path(scratch, "backup.zip")
-            with closing(sqlite3.connect(home.database.path, timeout=30)) as source:
+            with closing(sqlite3.connect(home.database.path, timeout=LOCK_SECONDS)) as source:
                 source.execute("VACUUM INTO ?", [str(snapshot)])
             draft.touch(mode=0o600)
             with zipfile.ZipFile(draft, "w") as archive:
@@ -43,22 +47,41 @@ def back_up(home: CoordinatorHome, file: Path) -> None:
             f"Can't write {file}: {cause}. Check the folder and the disk's free space."
         ) from error
     with home.database.session() as session:
-        record(session, "backed up", file.name)
+        record(session, "backed up", printable(file.name))
 
 
 def restore(file: Path, folder: Path | None) -> CoordinatorHome:
+    """The folder stays empty unless all of the backup can be used."""
     folder = folder or default_home("coordinator")
-    try:
-        with zipfile.ZipFile(file) as archive, new_folder(folder) as draft:
-            for name in {SETTINGS, DATABASE, "keys/signing.key", *archive.namelist()}:
-                if KEPT.fullmatch(name):
-                    write_durably(draft / name, archive.read(name))
-    except (zipfile.BadZipFile, zlib.error, KeyError) as error:
-        raise FormatError(f"{file} is damaged, or is not a coordinator's backup.") from error
-    home = CoordinatorHome(folder)
-    with home.database.session() as session:
-        record(session, "restored", file.name)
+    with file.open("rb") as stream, new_folder(folder) as draft:
+        try:
+            _unpack(stream, draft)
+        except StorageError:
+            raise
+        except Exception as error:  # zipfile and its decompressors raise many kinds
+            raise FormatError(f"{file} is damaged, or is not a coordinator's backup.") from error
+        home = CoordinatorHome(draft)
+        with closing(home.database):
+            _reopen(home, file.name)
+            home.check_keys()
+    return CoordinatorHome(folder)
+
+
+def _unpack(stream: BinaryIO, folder: Path) -> None:
+    with zipfile.ZipFile(stream) as archive:
+        if any(entry.file_size > MAX_MESSAGE for entry in archive.infolist()) or archive.testzip():
+            raise zipfile.BadZipFile
+        for name in {SETTINGS, DATABASE, "keys/signing.key", *archive.namelist()}:
+            if KEPT.fullmatch(name):
+                write_durably(folder / name, archive.read(name))
+
+
+def _reopen(home: CoordinatorHome, backup: str) -> None:
+    """An invitation may have been used or withdrawn since, so none stays open."""
+    home.new_password()
+    Membership(home).expire_invitations()
     runs = Runs(home)
     if run := runs.current():
         runs.end(run.view.replace(state="failed", activity="A backup was restored."))
-    return home
+    with home.database.session() as session:
+        record(session, "restored", printable(backup))

@@ -3,7 +3,7 @@
 import secrets
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,6 +51,8 @@ class CoordinatorHome:
                 f"There is no coordinator in {self.folder}. "
                 "Run `secure-fl coordinator init`, or name its folder with --home."
             )
+        if not (self.folder / DATABASE).exists():  # a new one would number its models from 1 again
+            raise SecureFLError(f"{self.folder / DATABASE} is missing. Restore a backup.")
         self.database = Database(self.folder / DATABASE, Path(__file__).parent / "migrations")
 
     @classmethod
@@ -65,10 +67,12 @@ class CoordinatorHome:
                 authority = tls.make_authority(_host(setup))
                 write_durably(draft / "keys/authority.pem", authority)
                 write_durably(draft / "root.pem", (tls.root_of(authority) or "").encode())
-        home = cls(folder)
-        home.new_password()
-        home.certificate()
-        return home
+            write_durably(draft / DATABASE, b"")
+            home = cls(draft)
+            with closing(home.database):
+                home.new_password()
+                home.certificate()
+        return cls(folder)
 
     @property
     def setup(self) -> Setup:
@@ -83,6 +87,12 @@ class CoordinatorHome:
         own = self.setup.certificate
         chain = own[0] if own else self.keys / "authority.pem"
         return Anchor(key=self.identity.public.hex(), root=tls.root_of(chain.read_bytes()))
+
+    def check_keys(self) -> None:
+        """Those in the home. The operator's own certificate is kept elsewhere."""
+        read_identity(self.keys / "signing.key")
+        if not self.setup.certificate:
+            tls.check_pair(self.keys / "authority.pem", self.keys / "authority.pem")
 
     def code(self, secret: bytes = b"") -> str:
         return str(Code(address=self.setup.address, pin=self.anchor.pin, secret=secret))

@@ -3,7 +3,7 @@
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from secure_fl.errors import SecureFLError
@@ -74,6 +74,12 @@ class Membership:
             row.revoked = True
             record(session, "revoked", row.name)
             return MemberView(name=row.name, state="revoked", key=row.key)
+
+    def expire_invitations(self) -> None:
+        with self._session() as session:
+            session.execute(
+                update(MemberRow).where(MemberRow.expires > now()).values(expires=now())
+            )
 
     def holder(self, key: str) -> str:
         """The member whose key this is."""

@@ -1,13 +1,11 @@
 """What a run will cost a member, and what it gained. None of this leaves the member."""
 
 import math
-import time
-
-from PIL import Image
 
 from secure_fl.federation.plan import Plan
 from secure_fl.models.model import Model
-from secure_fl.models.network import BATCH, shared_network
+from secure_fl.models.network import shared_network
+from secure_fl.models.pace import photos_per_second
 from secure_fl.training import ridge
 from secure_fl.training.alone import train_alone
 from secure_fl.training.evaluate import evaluate
@@ -23,14 +21,8 @@ GRADIENT_PASSES = 6  # a float32 training pass, in units of fast inference
 def forecast(plan: Plan, recipe: Recipe, photos: int, upload_rate: float | None) -> str:
     """For a cold cache, and for every step that the plan allows."""
     settings, upload = plan.settings, plan.upload_bytes(recipe)
-    network = shared_network(settings.backbone)
-    batch = [Image.new("RGB", (network.backbone.size,) * 2)] * BATCH
-    network.infer(batch)  # the first batch is slow
-    start = time.perf_counter()
-    network.infer(batch)
-    pace = (time.perf_counter() - start) / BATCH
-
-    seconds = photos * passes(recipe) * pace + upload / (upload_rate or SLOW_LINK)
+    pace = photos_per_second(shared_network(settings.backbone), seconds=0)
+    seconds = photos * passes(recipe) / pace + upload / (upload_rate or SLOW_LINK)
     minutes = math.ceil(seconds / 60)
     return (
         f"Expect to upload about {size(upload)} in {len(recipe.steps)} sums (downloads are not "

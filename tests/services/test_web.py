@@ -4,11 +4,13 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response, WebSocket
+from websockets import ConnectionClosed
+from websockets.sync.client import connect
 
 from services import stalls
 from services.demo.federation import in_background
-from services.web import BodyLimit, Server, listen
+from services.web import MAX_PAGE_MESSAGE, BodyLimit, Server, listen
 from tests.services.stack import until
 
 HALF_SENT = b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\n" + bytes(80)
@@ -76,3 +78,21 @@ def test_connections_notice_a_peer_that_has_vanished():
         listener.accept()[0] as accepted,
     ):
         assert accepted.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+
+
+def test_a_websocket_message_over_the_limit_is_refused():
+    app, listener = FastAPI(), listen("127.0.0.1", 0)
+
+    @app.websocket("/")
+    async def measure(page: WebSocket):
+        await page.accept()
+        async for data in page.iter_bytes():
+            await page.send_text(str(len(data)))
+
+    url = f"ws://127.0.0.1:{listener.getsockname()[1]}"
+    with in_background(Server(app), listener), connect(url, proxy=None, open_timeout=99) as page:
+        page.send(bytes(MAX_PAGE_MESSAGE))
+        assert page.recv() == str(MAX_PAGE_MESSAGE)
+        with pytest.raises(ConnectionClosed):
+            page.send(bytes(MAX_PAGE_MESSAGE + 1))
+            page.recv()
