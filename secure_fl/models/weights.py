@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from secure_fl.errors import SecureFLError
@@ -18,7 +17,8 @@ class WeightsError(SecureFLError):
 def find_weights(name: str, source: str) -> Path:
     """The file for backbone `name`, which timm calls `source`."""
     if not (local := os.environ.get("SECURE_FL_WEIGHTS")):
-        return _download(name, source)
+        # Most sources are named after their repository, which spares importing timm.
+        return _downloaded(f"timm/{source}") or _download(name, source)
     place = Path(local)
     files = [place / (stem + suffix) for stem in (name, source) for suffix in SUFFIXES]
     for file in (place, *files, place / HUB_FILE):
@@ -35,6 +35,14 @@ def hash_of(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def _downloaded(repository: str) -> Path | None:
+    """The copy at hand comes first: a member's link is often down, and the hash is pinned."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, HUB_FILE)
+    return Path(found) if isinstance(found, str) else None
+
+
 def _download(name: str, source: str) -> Path:
     from huggingface_hub import hf_hub_download
     from timm.models import get_pretrained_cfg
@@ -47,9 +55,8 @@ def _download(name: str, source: str) -> Path:
     try:
         if not published.hf_hub_id:
             return Path(download_cached_file(str(published.url)))
-        # The copy at hand comes first: a member's link is often down, and the hash is pinned.
-        with suppress(FileNotFoundError):
-            return Path(hf_hub_download(published.hf_hub_id, HUB_FILE, local_files_only=True))
+        if found := _downloaded(published.hf_hub_id):
+            return found
         return Path(hf_hub_download(published.hf_hub_id, HUB_FILE))
     except Exception as error:  # each HTTP client has its own tree of errors
         raise WeightsError(f"Can't download the weights of {name}. {remedy}") from error

@@ -149,30 +149,50 @@ def backbones(
     as_json: AsJson = False,
 ) -> None:
     """List the backbones: size, input, licence and, on request, speed."""
-    from secure_fl.models.backbones import BACKBONES
-    from secure_fl.models.survey import survey
+    from secure_fl.models.backbones import BACKBONES, describe
 
-    rows, names = [], names or list(BACKBONES)
+    chosen = {name: describe(name) for name in names or BACKBONES}
+    paces = _time(list(chosen)) if speed else {}
+    rows = [
+        {
+            "name": name,
+            "source": backbone.source,
+            "million_parameters": backbone.millions,
+            "input": backbone.size,
+            "features": backbone.width,
+            "blocks": len(backbone.blocks) if name in BACKBONES else 1,
+            "licence": backbone.licence,
+            "photos_per_second": paces.get(name),
+        }
+        for name, backbone in chosen.items()
+    ]
+    if as_json:
+        print_json(rows)
+        return
+    columns = {
+        "Backbone": "{name}",
+        "Parameters": "{million_parameters} M",
+        "Input": "{input} px",
+        "Features": "{features}",
+        "Blocks": "{blocks}",
+        "Licence": "{licence}",
+    } | ({"Photos/s": "{photos_per_second:.1f}"} if speed else {})
+    _print_table(
+        tuple(columns), [tuple(cell.format_map(row) for cell in columns.values()) for row in rows]
+    )
+    notes.print("Any other timm name works too." + " --speed times them here." * (not speed))
+
+
+def _time(names: list[str]) -> dict[str, float]:
+    from secure_fl.models.network import Network
+    from secure_fl.models.pace import photos_per_second
+
+    paces = {}
     with progress_bars() as progress:
         for name in names:
-            rows.append(survey(name, speed=speed))
-            if speed:
-                progress("Timing backbones", len(rows), len(names))
-    if as_json:
-        print_json([row._asdict() for row in rows])
-        return
-    columns = ("Backbone", "Parameters", "Input", "Features", "Blocks", "Licence", "Photos/s")
-    cells = [
-        (
-            *(row.name, f"{row.parameters / 1e6:.1f} M", f"{row.input} px"),
-            *(str(row.features), str(row.blocks), row.licence),
-            "" if row.photos_per_second is None else f"{row.photos_per_second:.1f}",
-        )
-        for row in rows
-    ]
-    shown = len(columns) - (not speed)
-    _print_table(columns[:shown], [row[:shown] for row in cells])
-    notes.print("Any other timm name works too." + " --speed times them here." * (not speed))
+            paces[name] = photos_per_second(Network(name))
+            progress("Timing backbones", len(paces), len(names))
+    return paces
 
 
 def _print_table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:

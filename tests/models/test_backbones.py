@@ -55,6 +55,8 @@ def test_each_backbone_is_timm_cut_short_and_survives_the_model_file(name, monke
     with monkeypatch.context() as patch:
         patch.setattr(timm, "create_model", lambda *_, **__: whole)
         network = Network(name)
+    assert backbone.licence == (config.get("license") or "not stated")
+    assert backbone.millions == round(sum(map(torch.numel, network.parameters())) / 1e6, 1)
 
     with torch.no_grad():
         activation, pooled = network.lower(images, len(network.blocks))

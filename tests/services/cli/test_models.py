@@ -74,6 +74,5 @@ def test_backbones_are_timed_on_request(run):
     assert row["photos_per_second"] > 0
 
 
-@pytest.mark.slow
 def test_backbones_lists_the_table(run):
     assert [row["name"] for row in json.loads(run("backbones", "--json").out)] == list(BACKBONES)
