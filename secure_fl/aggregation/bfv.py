@@ -106,7 +106,7 @@ class Key:
 
 
 class EncryptedTotal:
-    """Adding needs only the public parameters, so the coordinator is given no key at all."""
+    """Like `MaskedTotal`. Adding needs only the public parameters, so it is given no key."""
 
     def __init__(self, length: int) -> None:
         self._length = length

@@ -1,7 +1,6 @@
 """The coordinator's running sum. Uploads are added as they arrive, and never kept."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -10,16 +9,6 @@ from secure_fl.errors import FormatError
 
 Packed = tuple[bytes, ...]
 """A vector on the wire."""
-
-
-class Total(Protocol):
-    def add(self, vector: Sequence[bytes]) -> None:
-        """Add all of an upload or, if it is malformed, none of it."""
-
-    def correct(self, lanes: Lanes) -> None:
-        """Add lanes that the coordinator knows."""
-
-    def pack(self) -> Packed: ...
 
 
 def pack(lanes: Lanes) -> Packed:
@@ -31,11 +20,13 @@ class MaskedTotal:
         self.lanes: Lanes = np.zeros(length, np.uint32)
 
     def add(self, vector: Sequence[bytes]) -> None:
+        """Add all of an upload or, if it is malformed, none of it."""
         if [len(part) for part in vector] != [self.lanes.nbytes]:
             raise FormatError("An upload does not have the plan's length.")
         self.correct(np.frombuffer(vector[0], "<u4"))
 
     def correct(self, lanes: Lanes) -> None:
+        """Add lanes that the coordinator knows."""
         self.lanes += lanes
 
     def pack(self) -> Packed:

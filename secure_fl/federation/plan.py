@@ -7,6 +7,7 @@ from pydantic import Field
 
 from secure_fl.aggregation import bfv
 from secure_fl.aggregation.fixed_point import Block, FixedPoint
+from secure_fl.aggregation.totals import MaskedTotal
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.charter import Charter
 from secure_fl.record import Digest, Record
@@ -63,6 +64,10 @@ class Plan(Record):
     def encoding(self, step: Step) -> FixedPoint:
         layout = {**step.layout, ENERGY: Block((), MAX_JOULES, resolution=0.01)}
         return FixedPoint(layout, self.settings.members)
+
+    def total(self, step: Step) -> MaskedTotal | bfv.EncryptedTotal:
+        length = self.encoding(step).length
+        return bfv.EncryptedTotal(length) if self.encrypted else MaskedTotal(length)
 
     def upload_bytes(self, recipe: Recipe) -> int:
         """About what one member sends, if every step is taken once."""

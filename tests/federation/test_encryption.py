@@ -107,7 +107,7 @@ def test_a_sealed_state_fits_its_own_step_only():
     plain = federation.pending("m001").broadcast
     federation.reach("upload", step=1)
     request = federation.pending("m001")
-    for broadcast in (plain, federation.coordinator._position.outcome.state):
+    for broadcast in (plain, federation.coordinator._at.outcome.state):
         assert federation.ask("m001", request.replace(broadcast=broadcast)) == refused(Code.RULES)
 
 
