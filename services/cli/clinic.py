@@ -17,6 +17,7 @@ app = typer.Typer(help="Serve diagnoses to farmers, and their cases to experts."
 Home = Annotated[
     Path | None, typer.Option(help="The clinic's folder, if not the usual one.", file_okay=False)
 ]
+Name = Annotated[str, typer.Argument(help="The expert's name, which farmers see.")]
 
 
 def _folder(home: Path | None) -> Path:
@@ -38,10 +39,10 @@ def serve(
     ] = None,
     photos: Annotated[
         Path | None,
-        typer.Option(help="Where confirmed photos go; the member's own.", file_okay=False),
+        typer.Option(help="Where confirmed photos go, if not the member's.", file_okay=False),
     ] = None,
     host: Annotated[str, typer.Option(help="The interface to listen on.")] = "0.0.0.0",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8080,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8080,
     address: Annotated[str | None, typer.Option(help="The URL that farmers use.")] = None,
     certificate: Annotated[
         Path | None, typer.Option(help="Your own, in PEM, for HTTPS.", exists=True, dir_okay=False)
@@ -84,7 +85,7 @@ def serve(
         tls = (certificate, key) if certificate and key else None
         server = Server(clinic_app(clinic, None if model else fetch), tls)
         _announce(_folder(home), host, listener.getsockname()[1], address, secure=bool(tls))
-        notes.print(f"Photos confirmed for training go to {clinic.training.root}")
+        notes.print(f"Photos confirmed for training go to {clinic.photos}")
         server.run([listener])
 
 
@@ -132,7 +133,7 @@ def _announce(folder: Path, host: str, port: int, address: str | None, *, secure
 
 
 @app.command()
-def add_expert(name: str, home: Home = None) -> None:
+def add_expert(name: Name, home: Home = None) -> None:
     """Make an expert's account, or a new password for one, and print the password."""
     from services.clinic import experts
     from services.clinic.tables import open_database
@@ -144,7 +145,7 @@ def add_expert(name: str, home: Home = None) -> None:
 
 
 @app.command()
-def remove_expert(name: str, home: Home = None) -> None:
+def remove_expert(name: Name, home: Home = None) -> None:
     """Close an expert's account, and sign them out."""
     from services.clinic import experts
     from services.clinic.tables import open_database

@@ -17,9 +17,13 @@ class Clinic:
     ) -> None:
         self.database = open_database(folder)
         self.doctor = doctor
-        self.training = TrainingFolder(photos or folder / "photos")
+        self.photos = photos or folder / "photos"
         self.keep_days = keep_days
         self.model_copy = folder / "model.safetensors"
+
+    @property
+    def training(self) -> TrainingFolder:
+        return TrainingFolder(self.photos, self.doctor.crops)
 
     @contextmanager
     def cases(self) -> Iterator[Cases]:

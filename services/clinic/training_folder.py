@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from secure_fl.photos.layout import JOINT
-from secure_fl.photos.names import is_diseased, is_healthy, key
+from secure_fl.photos.idle import is_split
+from secure_fl.photos.names import JOINT, is_diseased, is_healthy, key
+from secure_fl.photos.photo import Crop
 from secure_fl.storage import write_durably
 from services.clinic.tables import CaseRow, PhotoRow
 
@@ -18,6 +19,7 @@ _FOLDER_NAME = re.compile(r'(?!\.)[^<>:"/\\|?*\x00-\x1f]*')
 @dataclass(frozen=True)
 class TrainingFolder:
     root: Path
+    crops: tuple[Crop, ...] = ()  # the model's
 
     def add(self, case: CaseRow) -> None:
         """Write the photos that belong here. The label and the consent must be committed."""
@@ -68,9 +70,23 @@ class TrainingFolder:
         if not (crop and folders):
             classes = (f for f in folders if is_healthy(f.name) or is_diseased(f.name))
             return next((folder.parent for folder in classes), root / crop) / label
+        if bare := self._bare_classes(crop, folders):
+            return next((f for f in bare if key(f.name) == key(label)), bare[0].parent / label)
         homes = [folder for folder in folders if key(folder.name) == key(crop)]
         # One name for both is read rightly however deep the other classes lie.
         return homes[0] / label if homes else root / f"{crop}{JOINT}{label}"
+
+    def _bare_classes(self, crop: str, folders: list[Path]) -> list[Path]:
+        """The class folders that name no crop, if they can only be this crop's.
+
+        A folder beside them that named it would read as a second crop.
+        """
+        root = self.root.resolve()
+        tops = {root, *(folder for folder in folders if is_split(folder.name))}
+        bare = [f for f in folders if f.parent in tops and f not in tops and JOINT not in f.name]
+        names = {key(folder.name) for folder in bare}
+        holders = [known.name for known in self.crops if names <= set(map(key, known.classes))]
+        return bare if holders == [crop] else []
 
 
 def _name(case: CaseRow, photo: PhotoRow) -> str:

@@ -10,6 +10,7 @@ from tests.services.clinic.kit import leaf
 
 CLASSES = ("healthy", "bean rust")
 ONE = [Crop(name="", classes=CLASSES)]
+BEANS = [Crop(name="beans", classes=CLASSES)]
 TWO = [Crop(name="beans", classes=CLASSES), Crop(name="corn", classes=("healthy", "blight"))]
 
 
@@ -29,6 +30,10 @@ def confirmed(crop, label, jpeg):
         (TWO, ["beans/healthy", "corn/healthy"], "corn", "healthy", "corn/healthy"),
         (TWO, ["Corn/healthy"], "corn", "blight", "Corn/blight"),
         (TWO, ["bean rust", "healthy"], "corn", "healthy", "corn___healthy"),
+        (TWO, ["blight", "healthy"], "beans", "healthy", "beans___healthy"),
+        (TWO, ["Bean_Rust"], "beans", "healthy", "healthy"),
+        (BEANS, ["Healthy"], "beans", "healthy", "Healthy"),
+        (BEANS, ["train/healthy/2024"], "beans", "bean rust", "train/bean rust"),
     ],
 )
 def test_the_member_reads_the_photo_as_the_expert_labelled_it(
@@ -37,11 +42,14 @@ def test_the_member_reads_the_photo_as_the_expert_labelled_it(
     for number, folder in enumerate(folders):
         (tmp_path / folder).mkdir(parents=True)
         shutil.copy(leaf(drawn, "healthy", number), tmp_path / folder)
-    TrainingFolder(tmp_path).add(confirmed(crop, label, leaf(drawn, "rust").read_bytes()))
+    case = confirmed(crop, label, leaf(drawn, "rust").read_bytes())
+    TrainingFolder(tmp_path, tuple(crops)).add(case)
     photos = scan(tmp_path, crops=crops).photos
     (new,) = (photo for photo in photos if photo.path.name.startswith("clinic-"))
     assert (new.crop, new.label, new.path.parent) == (crop, label, tmp_path / expected)
     assert len(photos) == len(folders) + 1
+    without_a_charter = {photo.crop for photo in scan(tmp_path).photos}
+    assert len(without_a_charter) <= len({photo.crop for photo in photos})
 
 
 @pytest.mark.parametrize("name", ["..", "../out", "a\\b", "C:x", ".hidden"])
