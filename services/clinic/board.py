@@ -34,14 +34,14 @@ def topics(cases: Cases, page: int) -> list[Topic]:
             label=case.label,
             healthy=case.healthy,
             drawn=case.answer["drawn"],
-            jpeg=cover(case).preview,
+            jpeg=_cover(case).preview,
             posts=[Post.model_validate(post) for post in case.posts if post.approved],
         )
         for case in published
     ]
 
 
-def cover(case: CaseRow) -> PhotoRow:
+def _cover(case: CaseRow) -> PhotoRow:
     """A photo that an expert has seen: those sent after publishing have not been."""
     return next((photo for photo in case.photos if photo.confirmed), case.photos[0])
 
@@ -55,10 +55,11 @@ def answer(cases: Cases, number: int, post: NewPost) -> None:
     case.posts.append(PostRow(name=post.name, text=post.text))
 
 
-def posts(cases: Cases) -> list[Post]:
+def posts(cases: Cases, page: int) -> list[Post]:
     """For the moderator: those that wait come first."""
-    rows = select(PostRow).order_by(PostRow.approved, PostRow.id.desc()).limit(MAX_POSTS)
-    return [Post.model_validate(post) for post in cases.session.scalars(rows)]
+    rows = select(PostRow).order_by(PostRow.approved, PostRow.id.desc())
+    found = cases.session.scalars(rows.offset(page * PAGE).limit(PAGE))
+    return [Post.model_validate(post) for post in found]
 
 
 def find_post(cases: Cases, number: int) -> PostRow:

@@ -121,8 +121,8 @@ class Expert(_Caller):
     def withdraw(self, number: int) -> None:
         self._send("DELETE", f"/experts/cases/{number}/topic")
 
-    def posts(self) -> list[Post]:
-        return self._read(list[Post], "/experts/posts")
+    def posts(self, page: int = 0) -> list[Post]:
+        return self._read(list[Post], "/experts/posts", page=page)
 
     def approve(self, post: int) -> None:
         self._send("POST", f"/experts/posts/{post}/approval")

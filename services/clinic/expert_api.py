@@ -98,9 +98,9 @@ def expert_routes(clinic: Clinic) -> APIRouter:
             cases.by_number(number).leave_board()
 
     @routes.get("/posts")
-    def read_posts() -> list[Post]:
+    def read_posts(page: Page = 0) -> list[Post]:
         with clinic.cases() as cases:
-            return board.posts(cases)
+            return board.posts(cases, page)
 
     @routes.post("/posts/{number}/approval")
     def approve(number: Number) -> None:

@@ -15,7 +15,7 @@ MAX_BODY = MAX_PHOTOS * MAX_PHOTO_BYTES + 2**16
 MAX_TEXT = 2000
 MAX_NAME = 40
 MAX_TITLE = 100
-PAGE = 10  # cases or topics in one answer
+PAGE = 10  # cases, topics or posts in one answer
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)]

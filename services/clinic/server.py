@@ -71,13 +71,12 @@ def demo_app(folder: Path, *, operator: Operator, samples: list[Path], drawn: bo
     """The operator's pages and a clinic together, both signed in. For loopback alone."""
 
     def fetch(downloads: Path) -> Path | None:
-        for model in operator.models():
-            if model.published:
-                file = downloads / f"{model.id}.safetensors"
-                if not file.exists():
-                    write_durably(file, operator.model_file(model.id))
-                return file
-        return None
+        if (model := operator.published()) is None:
+            return None
+        file = downloads / f"{model}.safetensors"
+        if not file.exists():
+            write_durably(file, operator.model_file(model))
+        return file
 
     clinic = Clinic(folder, Doctor(drawn=drawn), keep_days=90)
     with clinic.database.session() as session:
@@ -96,4 +95,7 @@ async def _repeat(chore: Callable[[], float]) -> None:
             if str(error) != problem:
                 log.warning("%s The clinic goes on, and will try again.", error)
             pause, problem = 30, str(error)
+        except Exception:  # or else the task would end in silence, and cases would never expire
+            log.exception("The clinic goes on, and will try again.")
+            pause = 300
         await asyncio.sleep(pause)

@@ -13,7 +13,7 @@ from services.calls import Refused
 from services.clinic import training_folder
 from services.clinic.client import Farmer
 from services.clinic.doctor import Doctor
-from services.clinic.schema import Consent, Review
+from services.clinic.schema import PAGE, Consent, Review
 from services.clinic.tables import Table
 from tests.services.clinic.kit import MARKUP, SECRET, dark, leaf, with_metadata
 
@@ -191,6 +191,18 @@ def test_the_queue_puts_the_most_urgent_first(ask, expert, clinic, drawn):
     assert [cutout.symptom for cutout in first.worst] == chances[:-3:-1]
     age(clinic, 1, days=5)
     assert [entry.id for entry in expert.queue()] == [1, 2]
+
+
+def test_every_case_and_answer_is_on_some_page(ask, expert, farmer):
+    numbers = list(range(1, PAGE + 2))
+    for _ in numbers:
+        ask(dark(), board=True)
+    expert.publish(1, "Spots")
+    for number in numbers:
+        farmer.post(1, "a", str(number))
+    assert [case.id for page in (0, 1) for case in expert.queue(page=page)] == numbers
+    assert [post.id for page in (0, 1) for post in expert.posts(page)] == numbers[::-1]
+    assert len(expert.posts()) == len(expert.queue()) == PAGE
 
 
 def test_the_board_needs_consent_and_moderation(ask, expert, farmer):
