@@ -100,10 +100,14 @@ def ago(moment: datetime, language: str = "en") -> str:
     return str(format_timedelta(passed, granularity="minute", add_direction=True, locale=language))
 
 
+def run_script(code: str, mark: object = "") -> None:
+    """Our own code, never a visitor's words. It runs again only if it or its mark changes."""
+    st.html(tag("script", Markup(code), data_mark=mark), unsafe_allow_javascript=True)
+
+
 def scroll_to_top(mark: object) -> None:
     """Once for each new mark: an answer appears above the button that asked for it."""
-    script = "document.querySelector('.stMain').scrollTo(0, 0)"
-    st.html(tag("script", Markup(script), data_mark=mark), unsafe_allow_javascript=True)
+    run_script("document.querySelector('.stMain').scrollTo(0, 0)", mark)
 
 
 @contextmanager

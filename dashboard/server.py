@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import streamlit as st
+from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Mount, Route, Router
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 from streamlit.file_util import get_static_dir
 from streamlit.web.bootstrap import load_config_options
 
@@ -22,7 +24,7 @@ from services.pages import Site
 
 HERE = Path(__file__).parent
 LOOPBACK = ["localhost", "127.0.0.1"]
-OPTIONS = {
+OPTIONS = {  # these outrank any config.toml that the computer has for other Streamlit apps
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
@@ -30,6 +32,10 @@ OPTIONS = {
     "client.allowedOrigins": [],
     "runner.postScriptGC": False,  # a full collection is slow once torch is loaded
     "server.headless": True,
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableCORS": True,
+    "server.enableXsrfProtection": True,
     "server.fileWatcherType": "none",
     "server.maxWidgetStateSize": 1,
     # A phone may drop the connection for as long as its camera is open.
@@ -69,6 +75,7 @@ def create(site: Site) -> ASGIApp:
         partial(show, site),
         routes=[Route("/", front), Route("/{page}", front)],
         middleware=[
+            Middleware(SameOrigin),
             Middleware(GZipMiddleware, compresslevel=6),  # Streamlit skips its scripts
             Middleware(LimitUploads),
         ],
@@ -76,6 +83,25 @@ def create(site: Site) -> ASGIApp:
     )
     # Streamlit would tell anyone how many visitors it has.
     return Router([Route("/_stcore/metrics", HTMLResponse("Not found", 404)), Mount("", app)])
+
+
+class SameOrigin:
+    """Only our own pages may call.
+
+    Streamlit would admit a page from any port of this computer. To judge any other, it would ask
+    a server on the internet for this computer's address.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "websocket":
+            headers = Headers(scope=scope)
+            if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
+                app = WebSocketClose()
+        await app(scope, receive, send)
 
 
 def _front_page() -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from dashboard.markup import explaining, heading
+from dashboard.markup import explaining, heading, run_script
 from services.calls import Refused
 
 
@@ -28,10 +28,7 @@ class Pass:
     def opens(self, ask: Callable[[], object]) -> bool:
         """Whether the API answers this call, which uses the token."""
         if self.name in st.session_state:
-            st.html(
-                f"<script>keepToken('{self.name}', '{self.token}')</script>",
-                unsafe_allow_javascript=True,
-            )
+            run_script(f"keepToken('{self.name}', '{self.token}')")
         try:
             ask()
         except Refused as refusal:

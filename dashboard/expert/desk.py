@@ -50,7 +50,15 @@ def desk(http: httpx.Client, demo: Demo | None) -> None:
             expert.sign_out()
             PASS.keep("")
     views = [*LISTS, "Community", "Advice"]
-    view = st.pills("View", views, default=views[0], required=True, label_visibility="collapsed")
+    view = st.pills(
+        "View",
+        views,
+        default=views[0],
+        required=True,
+        label_visibility="collapsed",
+        key="view",
+        persist_state="session",  # so that a case leads back to its own list
+    )
     if view in LISTS:
         return _queue(expert, LISTS[view])
     return _moderate(expert) if view == "Community" else edit_advice(expert, Farmer(http))
@@ -104,7 +112,7 @@ def _entry(case: Queued) -> Markup:
 
 
 def _moderate(expert: Expert) -> None:
-    posts = expert.posts()
+    posts = expert.posts(page_number("posts"))
     show(small("Farmers' answers show on the board only once they are approved here."))
     if not posts:
         show(note("No answers yet."))
@@ -121,3 +129,4 @@ def _moderate(expert: Expert) -> None:
             if st.button("Remove", key=f"no-{post.id}"):
                 expert.remove(post.id)
                 st.rerun()
+    turn_page("posts", len(posts))

@@ -1,5 +1,6 @@
 """A farmer's own case, which its link alone opens."""
 
+from datetime import datetime
 from urllib.parse import urljoin
 
 import streamlit as st
@@ -49,7 +50,7 @@ def case_page(anyone: Farmer) -> None:
     scroll_to_top(picker.uploader())
     case = farmer.case()
     heading(_("Your case"))
-    _watch(farmer, case)
+    _watch(farmer, case.expires)
     _outcome(farmer, case)
     link = urljoin(st.context.url or "", f"case?key={key}")
     keep = _("It is the only way back to your case. Anyone who has it can open the case.")
@@ -63,10 +64,10 @@ def case_page(anyone: Farmer) -> None:
 
 
 @st.fragment(run_every=10)
-def _watch(farmer: Farmer, shown: Case) -> None:
-    """Show a reply without a reload."""
+def _watch(farmer: Farmer, expires: datetime) -> None:
+    """Show a reply without a reload. Every message, photo and label moves the expiry."""
     try:
-        changed = farmer.case() != shown
+        changed = farmer.case().expires != expires
     except Refused:
         changed = True
     if changed:
@@ -110,8 +111,7 @@ def _choices(farmer: Farmer, case: Case) -> None:
     if (consent := consent_boxes(case.consent)) != case.consent:
         farmer.set_consent(consent)
         st.rerun()
-    asked = st.button(_("Delete this case"), width="stretch")
-    if asked:
+    if st.button(_("Delete this case"), width="stretch"):
         show(note(_("This deletes the photos and the messages for good."), "warn"))
         st.button(
             _("Yes, delete"), on_click=_delete, args=[farmer], type="primary", width="stretch"

@@ -1,6 +1,5 @@
 """From photos of a plant to one answer, and on to an expert."""
 
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import streamlit as st
 from dashboard.answer import advice_card, photo, verdict
 from dashboard.farmer import picker
 from dashboard.farmer.case import consent_boxes, go_to_case
-from dashboard.farmer.picker import Shot
+from dashboard.farmer.plant import Plant, Shot
 from dashboard.language import _, language
 from dashboard.markup import (
     div,
@@ -28,26 +27,7 @@ from secure_fl.photos.archive import open_file
 from services.clinic import pictures
 from services.clinic.advice import crop_name
 from services.clinic.client import Farmer
-from services.clinic.schema import MAX_PHOTOS, MAX_TEXT, About, Answer
-
-SAMPLES = 6
-
-
-@dataclass
-class Plant:
-    shots: list[Shot] = field(default_factory=list)
-    answer: Answer | None = None
-    crop: str | None = None  # the one that the farmer had picked when it was answered
-
-    @property
-    def files(self) -> list[bytes]:
-        return [shot.file for shot in self.shots]
-
-    def add(self, shots: list[Shot]) -> None:
-        for shot in shots:
-            if shot not in self.shots:
-                self.shots.append(shot)
-                self.answer = None
+from services.clinic.schema import MAX_PHOTOS, MAX_TEXT, About
 
 
 def diagnosis_page(farmer: Farmer, samples: list[Path]) -> None:
@@ -56,23 +36,36 @@ def diagnosis_page(farmer: Farmer, samples: list[Path]) -> None:
         return _wait_for_model(farmer)
     plant: Plant = st.session_state.setdefault("plant", Plant())
     with st.container():
-        plant.add(picker.arrived(MAX_PHOTOS - len(plant.shots)))
-        if not plant.shots:
+        shots = _gather(plant)
+        if not shots:
             _welcome()
-    scroll_to_top((picker.uploader(), len(plant.shots)))
+    scroll_to_top((picker.uploader(), len(shots)))
     crop = _pick_crop(about)
-    if plant.shots:
+    if shots:
         with st.container(key="answer"):
             with explaining():
-                _answer(farmer, plant, crop)
-            st.button(_("Check another plant"), on_click=_start_again, width="stretch")
-            _next_steps(farmer, plant, about)
+                _answer(farmer, plant, shots, crop)
+            st.button(_("Check another plant"), on_click=plant.clear, width="stretch")
+            if len(shots) < MAX_PHOTOS:
+                section(_("Add a photo of the same plant"))
+                picker.buttons(primary=False)
+            _ask_an_expert(farmer, plant, shots, about.keep_days)
     else:
         with st.container(key="start"):
             picker.buttons()
             show(small(icon("lock"), _("Your photo is not kept unless you send it to an expert.")))
-            _samples(samples[:SAMPLES], plant)
+            _samples(samples, plant)
     return None
+
+
+def _gather(plant: Plant) -> list[Shot]:
+    """The plant's photos, with those that have just arrived."""
+    if len(plant.shots()) < len(plant.names):
+        plant.clear()
+        show(note(_("Your earlier photos are no longer here. Please send them again."), "warn"))
+    for shot in picker.arrived(MAX_PHOTOS - len(plant.names)):
+        plant.add(shot)
+    return plant.shots()
 
 
 @st.fragment(run_every=2)
@@ -122,17 +115,17 @@ def _samples(samples: list[Path], plant: Plant) -> None:
             with st.container(gap="xsmall"):
                 show(image(_thumbnail(path), path.parent.name))
                 if st.button(_("Try"), key=f"sample-{path}", width="stretch"):
-                    plant.add([Shot.of(_read(path))])
+                    plant.add(Shot.of(_read(path)))
                     st.rerun()
 
 
-def _answer(farmer: Farmer, plant: Plant, crop: str | None) -> None:
+def _answer(farmer: Farmer, plant: Plant, shots: list[Shot], crop: str | None) -> None:
     if plant.answer is None or plant.crop != crop:
         with st.spinner(_("Looking at the photo…")):
-            plant.answer, plant.crop = farmer.diagnose(plant.files, crop), crop
+            plant.answer, plant.crop = farmer.diagnose([shot.file for shot in shots], crop), crop
     answer, spoken = plant.answer, language()
     advice = farmer.advice(answer.crop, answer.label, spoken) if answer.label else None
-    photos = zip(plant.shots, answer.photos, strict=True)
+    photos = zip(shots, answer.photos, strict=True)
     parts = [
         verdict(answer, advice, spoken),
         div("photos", *(photo(shot.preview, reading, spoken) for shot, reading in photos)),
@@ -148,15 +141,12 @@ def _answer(farmer: Farmer, plant: Plant, crop: str | None) -> None:
     show(*parts)
 
 
-def _next_steps(farmer: Farmer, plant: Plant, about: About) -> None:
-    if len(plant.shots) < MAX_PHOTOS:
-        section(_("Add a photo of the same plant"))
-        picker.buttons(primary=False)
+def _ask_an_expert(farmer: Farmer, plant: Plant, shots: list[Shot], days: int) -> None:
     kept = _(
         "The clinic keeps your photos until you delete the case, "
         "or for {days} days after the last message."
     )
-    section(_("Ask an expert"), kept.format(days=about.keep_days))
+    section(_("Ask an expert"), kept.format(days=days))
     with st.form("ask", border=False):
         question = st.text_area(_("What have you noticed? (optional)"), max_chars=MAX_TEXT)
         review = st.checkbox(_("An expert may see my photos."))
@@ -164,16 +154,12 @@ def _next_steps(farmer: Farmer, plant: Plant, about: About) -> None:
         if st.form_submit_button(_("Send to an expert"), type="primary", width="stretch"):
             with explaining():
                 key = farmer.open_case(
-                    plant.files,
+                    [shot.file for shot in shots],
                     crop=plant.crop,
                     question=question,
                     language=language(),
                     review=review,
                     **consent.model_dump(),
                 )
-                _start_again()
+                plant.clear()
                 go_to_case(key)
-
-
-def _start_again() -> None:
-    st.session_state.pop("plant", None)

@@ -1,38 +1,23 @@
 """Getting photos from a phone."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import streamlit as st
-from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
-from streamlit.runtime.scriptrunner import get_script_run_ctx
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
+from dashboard import uploads
+from dashboard.farmer.plant import Shot
 from dashboard.language import _
 from dashboard.markup import div, icon, note, show, tag
 from secure_fl.photos.photo import PhotoError
-from services.clinic import pictures
 from services.clinic.schema import MAX_PHOTO_MEGABYTES, MAX_PHOTOS
-
-
-@dataclass(frozen=True)
-class Shot:
-    """A photo, held in memory while its page is open."""
-
-    file: bytes
-    preview: bytes
-
-    @classmethod
-    def of(cls, file: bytes) -> Self:
-        return cls(file, pictures.shrink(file, pictures.PREVIEW_SIDE))
 
 
 def arrived(room: int = MAX_PHOTOS) -> list[Shot]:
     """Up to `room` photos that came since the last call. It says which it could not use."""
-    files = st.session_state.get(uploader()) or []
-    if files:
+    sent = st.session_state.get(uploader()) or []
+    files = [file for file in sent if isinstance(file, UploadedFile)]  # and not cleared since
+    if sent:
         st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
-        _release(files)
+        uploads.release(file.file_id for file in files)
     if len(files) > room:
         too_many = _("Only the first {count} photos are used.")
         show(note(too_many.format(count=MAX_PHOTOS), "warn"))
@@ -66,11 +51,3 @@ def buttons(*, primary: bool = True) -> None:
 def uploader() -> str:
     """Its key, which changes with every upload."""
     return f"files-{st.session_state.get('uploads', 0)}"
-
-
-def _release(files: list[UploadedFile]) -> None:
-    """Streamlit would keep every upload for as long as the page is open."""
-    context = get_script_run_ctx()
-    if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
-        for file in files:
-            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)

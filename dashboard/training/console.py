@@ -12,22 +12,23 @@ from dashboard.training.members import members_page
 from dashboard.training.models import models_page
 from dashboard.training.privacy import privacy_page
 from dashboard.training.runs import runs_page
+from services.clinic.languages import N_
 from services.coordinator.client import Operator
 from services.pages import Site
 
 PASS = Pass("secure-fl-operator")
 PAGES: dict[str, Callable[[Operator], None]] = {
-    "Training": live_page,
-    "Privacy": privacy_page,
-    "Runs": runs_page,
-    "Models": models_page,
-    "Members": members_page,
+    N_("Training"): live_page,
+    N_("Privacy"): privacy_page,
+    N_("Runs"): runs_page,
+    N_("Models"): models_page,
+    N_("Members"): members_page,
 }
 
 
 def console(site: Site, title: str) -> None:
     if site.demo:
-        if title == "Training" and any(model.published for model in site.demo.operator.models()):
+        if title == "Training" and site.demo.operator.published():
             link = tag("a", "Try it on a photo", href="diagnose")
             show(div("note good", "The model is published. ", link))
         PAGES[title](site.demo.operator)

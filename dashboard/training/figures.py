@@ -1,9 +1,12 @@
 """A run's numbers as people read them."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 from markupsafe import Markup
 
 from dashboard.markup import Tone, badge, div, small, tag
+from services.coordinator.client import Operator
 from services.coordinator.views import RunState, RunView
 from services.wording import size
 
@@ -73,11 +76,13 @@ def tiles(run: RunView) -> Markup:
     return div("figures", *cards)
 
 
-def pick_run(runs: list[RunView]) -> RunView:
-    """The newest, unless the operator picks another."""
-    if len(runs) == 1:
-        return runs[0]
-    by_id = {run.id: run for run in runs}
-    return by_id[
-        st.selectbox("Run", list(by_id), format_func=lambda n: f"Run {n}: {describe(by_id[n])}")
-    ]
+def run_numbers(operator: Operator) -> range:
+    """Newest first. Runs are never deleted, and fetching them all is slow."""
+    return range(max((run.id for run in operator.runs(1)), default=0), 0, -1)
+
+
+def pick_run(numbers: Sequence[int]) -> int:
+    """The first, unless the operator picks another."""
+    if len(numbers) == 1:
+        return numbers[0]
+    return st.selectbox("Run", numbers, format_func="Run {}".format, width=240)

@@ -9,11 +9,14 @@ from dashboard.training.order import order_form
 from services.coordinator.client import Operator
 from services.coordinator.views import MemberView, RunView
 
+RECENT = 10  # runs, among which the time left looks for one of the same kind
+
 
 def live_page(operator: Operator) -> None:
     heading("Training", "Members train one model together. Only sums reach the coordinator.")
-    latest = next(iter(operator.runs()), None)
-    _live(operator, _stage(latest))
+    recent = operator.runs(RECENT)
+    latest = next(iter(recent), None)
+    _live(operator, recent, _stage(latest))
     if latest:
         results.curves([latest])
         results.by_class(latest)
@@ -27,11 +30,11 @@ def _stage(run: RunView | None) -> object:
 
 
 @st.fragment(run_every=1)
-def _live(operator: Operator, drawn_for: object) -> None:
+def _live(operator: Operator, recent: list[RunView], drawn_for: object) -> None:
     with explaining():
-        runs, members = operator.runs(), operator.members()
-        if run := next(iter(runs), None):
-            progress = _progress(run, members, figures.time_left(run, runs))
+        members = operator.members()
+        if run := next(iter(operator.runs(1)), None):
+            progress = _progress(run, members, figures.time_left(run, recent))
             show(progress, figures.tiles(run), *map(note, run.report.notes))
         else:
             show(div("card", tag("h2", "No run yet"), _who(members)))

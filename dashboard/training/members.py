@@ -62,7 +62,7 @@ def _invite(operator: Operator) -> None:
 
 def _charter(operator: Operator) -> None:
     section("Charter", COMPARE_FINGERPRINTS)
-    for charter in operator.charters()[:1]:
+    for charter in operator.charters(1):
         crops = [(crop.name or "Classes", ", ".join(crop.classes)) for crop in charter.crops]
         rows = [("Fingerprint", charter.fingerprint), ("Members", ", ".join(charter.members))]
         rows += [*crops, ("Backbones", ", ".join(charter.backbones))]

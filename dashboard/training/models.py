@@ -3,7 +3,9 @@
 import streamlit as st
 
 from dashboard.markup import ago, badge, div, explaining, heading, note, show, small, tag
+from dashboard.paging import page_number, turn_page
 from dashboard.training import figures
+from services.clinic.schema import PAGE
 from services.coordinator.client import Operator
 from services.coordinator.views import ModelView
 from services.wording import size
@@ -14,9 +16,12 @@ def models_page(operator: Operator) -> None:
     models = operator.models()
     if not models:
         show(note("No run has finished yet."))
-    for model in models:
+    shown = models[page_number("models") * PAGE :][:PAGE]
+    published = [model for model in models if model.published and model not in shown]
+    for model in published + shown:
         with st.container(border=True, key=f"card-{model.id}"), explaining():
             _model(operator, model)
+    turn_page("models", len(shown), "Newer", "Older")
 
 
 def _model(operator: Operator, model: ModelView) -> None:

@@ -14,7 +14,7 @@ from services.coordinator.views import RunOrder
 
 def order_form(operator: Operator) -> None:
     section("Start a run")
-    charters = operator.charters()
+    charters = operator.charters(1)
     if not charters:
         return show(note("First invite the members and issue the charter, on the Members page."))
     with st.container(border=True, key="card-order"):

@@ -17,10 +17,12 @@ from services.wording import size
 
 def privacy_page(operator: Operator) -> None:
     heading("What the coordinator sees", "From the real messages of a run's latest sum.")
-    runs = operator.runs()
-    if not runs:
+    numbers = figures.run_numbers(operator)
+    if not numbers:
         return show(note("No run yet."))
-    return _view(operator, figures.pick_run(runs))
+    run = operator.run(figures.pick_run(numbers))
+    show(small(f"Run {run.id}: {figures.describe(run)}"))
+    return _view(operator, run)
 
 
 @st.fragment(run_every=3)

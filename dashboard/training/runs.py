@@ -11,17 +11,17 @@ from services.coordinator.views import RunView
 
 def runs_page(operator: Operator) -> None:
     heading("Runs", "Each is scored on the holdouts of the members that took part in it.")
-    runs = {run.id: run for run in operator.runs()}
-    if not runs:
+    numbers = figures.run_numbers(operator)
+    if not numbers:
         return show(note("No run yet."))
-    numbers = st.multiselect(
+    picked = st.multiselect(
         "Runs to compare",
-        list(runs),
-        list(runs)[:4],
+        numbers,
+        list(numbers[:4]),
         format_func="Run {}".format,
         max_selections=len(results.COLOURS),
     )
-    chosen = [runs[number] for number in sorted(numbers)]
+    chosen = [operator.run(number) for number in sorted(picked)]
     if not chosen:
         return None
     columns = [_facts(run) for run in chosen]
@@ -31,7 +31,7 @@ def runs_page(operator: Operator) -> None:
     download("runs.csv", [head, *rows])
     results.curves(chosen)
     section("One run, by class")
-    return results.by_class(figures.pick_run(chosen[::-1]))
+    return results.by_class(operator.run(figures.pick_run(sorted(picked, reverse=True))))
 
 
 def _facts(run: RunView) -> dict[str, str]:

@@ -5,9 +5,17 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from playwright.sync_api import expect
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
+from dashboard import uploads
 from dashboard.uploads import MAX_FILES
 from services.clinic.client import Farmer
+from services.clinic.clinic import Clinic
+from services.clinic.doctor import Doctor
+from services.clinic.server import clinic_app
+from services.demo.federation import in_background
+from services.web import Server, listen
 from tests.dashboard.kit import DESKTOP, PATIENCE, fits, follow, press, send, serve_clinic, sign_in
 from tests.services.clinic.kit import MARKUP, SECRET, dark, leaf, model_of, with_metadata
 from tests.services.federation.federation import free_port
@@ -93,7 +101,8 @@ def test_a_page_holds_only_so_many_uploads(clinic, visit):
     page = visit(clinic.local)
     with page.expect_request("**/upload_file/**") as sent:
         send(page, dark())
-    expect(verdict(page)).to_have_text("Not sure")
+    press(page, "Check another plant")
+    expect(page.get_by_text("Is my plant sick?")).to_be_visible()
     url, headers = sent.value.url, sent.value.all_headers()
     headers = {name: headers[name] for name in ("cookie", "x-xsrftoken")}
     with httpx.Client(headers=headers, trust_env=False, timeout=240) as http:
@@ -105,6 +114,23 @@ def test_a_page_holds_only_so_many_uploads(clinic, visit):
         empty = {"file": ("leaf.jpg", b"")}
         statuses = [http.put(f"{url}{n}", files=empty).status_code for n in range(MAX_FILES + 1)]
         assert statuses == [204] * MAX_FILES + [413]
+
+
+def test_a_page_whose_photos_were_cleared_asks_for_them_again(visit, drawn, tmp_path, monkeypatch):
+    """A clinic in this process, with room for the photos of one page."""
+    photo = leaf(drawn, "rust")
+    monkeypatch.setattr(uploads, "MAX_BYTES", 2 * photo.stat().st_size)
+    clinic = Clinic(tmp_path, Doctor(), 90)
+    clinic.doctor.load(model_of(drawn))
+    with listen("127.0.0.1", 0) as listener, in_background(Server(clinic_app(clinic)), listener):
+        first, second = (visit(f"http://127.0.0.1:{listener.getsockname()[1]}") for _ in range(2))
+        for page in (first, second):
+            send(page, photo)
+            expect(verdict(page)).to_have_text("Rust")
+        first.get_by_role("button", name="Send to an expert").click()
+        expect(first.get_by_text("Please send them again")).to_be_visible()
+        send(first, photo)
+        expect(verdict(first)).to_have_text("Rust")
 
 
 def test_a_photo_taken_while_the_connection_is_down_arrives(clinic, visit, drawn):
@@ -200,6 +226,11 @@ def test_the_desk_is_shut_to_strangers(clinic, visit):
     sign_in(page, "guess", "expert")
     expect(page.get_by_role("alert")).to_contain_text("wrong")
     assert page.goto(f"{clinic.url}/_stcore/metrics").status == 404
+    neighbour = "http://localhost:1"  # a page that Streamlit itself would admit
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(
+            f"{clinic.local.replace('http', 'ws')}/_stcore/stream", origin=neighbour, proxy=None
+        )
     page.goto(f"{clinic.url}/case?key=%E0%A4%95%0A<b>")
     expect(page.get_by_role("alert")).to_contain_text("does not exist")
 

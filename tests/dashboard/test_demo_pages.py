@@ -40,3 +40,10 @@ def test_the_demo_trains_then_diagnoses_a_sample_and_says_that_it_is_drawn(addre
     expect(page.locator(".verdict")).to_contain_text("Trained on drawn leaves")
     expect(page.locator(".verdict h1")).to_have_text("Rust")
     expect(drawn).to_be_visible()
+    menu = page.locator(".st-key-top a")
+    english = menu.all_inner_texts()
+    page.get_by_text("Kiswahili").click()
+    for link, words in zip(menu.all(), english, strict=True):
+        expect(link).not_to_have_text(words)
+    follow(page, "Mafunzo")
+    expect(menu).to_have_text(english)
