@@ -29,7 +29,7 @@ def digest(*parts: object) -> bytes:
 def explain(error: ValidationError) -> str:
     """The first problem in one line, without the input's own values."""
     problem = error.errors()[0]
-    place = ".".join(map(str, problem["loc"]))
+    place = repr(".".join(map(str, problem["loc"])))[1:-1]  # an unknown field's name is input too
     return f"{place}: " * bool(place) + problem["msg"].removeprefix("Value error, ")
 
 

@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from secure_fl.aggregation import bfv
 from secure_fl.aggregation.totals import MaskedTotal, pack
@@ -42,3 +46,36 @@ def test_a_malformed_upload_adds_nothing(key):
         with pytest.raises(FormatError):
             total.add(vector)
     assert key.decrypt(total.pack(), 5000).tolist() == lanes.tolist()
+
+
+@pytest.mark.parametrize("size", [1, 127, 128, bfv.SLOTS])
+def test_sizes_that_add_up_only_by_wrapping_never_reach_tenseal(key, size):
+    """It would report the right size, and then copy 2³² values out of 4,096."""
+    (part,) = key.encrypt(np.ones(size, np.uint32))
+    assert key.decrypt([part], size).tolist() == [1] * size
+    more = b"\x0a\x06\xff\xff\xff\xff\x0f\x01"  # protobuf: further sizes of 2³² − 1 and 1
+    for crafted in (more + part, part + more):
+        with pytest.raises(FormatError):
+            key.decrypt([crafted], size)
+
+
+def test_a_ciphertext_that_would_spoil_the_others_is_refused(key, tmp_path):
+    """Were it taken first, each honest upload would be refused in its place."""
+    from tenseal import sealapi
+
+    lanes = np.ones(bfv.SLOTS, np.uint32)
+    (part,) = key.encrypt(lanes)
+    (ciphertext,) = bfv._load_row(key._context, part, bfv.SLOTS).ciphertext()
+    sealapi.Evaluator(key._context.seal_context().data).transform_to_ntt_inplace(ciphertext)
+    ciphertext.save(str(tmp_path / "ntt"))
+    crafted = (tmp_path / "ntt").read_bytes()
+    with pytest.raises(FormatError, match="kind"):
+        bfv.EncryptedTotal(bfv.SLOTS).add([part[:5] + bfv._varint(len(crafted)) + crafted])
+
+
+@given(st.integers(0, 200), st.integers(1, 255))
+def test_a_changed_byte_gives_a_value_or_a_clean_error(key, place, change):
+    part = bytearray(key.encrypt(np.ones(10, np.uint32))[0])
+    part[place] ^= change
+    with suppress(FormatError):
+        assert len(key.decrypt([bytes(part)], 10)) == 10

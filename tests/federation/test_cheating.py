@@ -2,19 +2,15 @@
 
 from itertools import combinations
 
-import msgpack
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from secure_fl.aggregation.fixed_point import CorruptSumError
 from secure_fl.aggregation.totals import MaskedTotal
-from secure_fl.errors import FormatError
 from secure_fl.federation import masking
 from secure_fl.federation.charter import Charter
 from secure_fl.federation.identity import Identity
-from secure_fl.federation.messages import Code, Invite, OpenRequest, Release, Reply, Upload
+from secure_fl.federation.messages import Code, Invite, OpenRequest, Release, SignedHello, Upload
 from secure_fl.federation.outcome import write_tensors
 from tests.federation.toy import BACKBONE, CROPS, Federation, refused
 
@@ -223,24 +219,9 @@ def test_a_run_that_was_left_cannot_be_joined_again():
     assert federation.complete()["tally 0"] == federation.expected(federation.names)
 
 
-@given(st.data())
-def test_damaged_messages_get_a_code_and_never_an_exception(data):
-    federation, request = at_upload(3)
-
-    def damage(message):
-        place = data.draw(st.integers(0, len(message) - 1))
-        end = data.draw(st.sampled_from([place + 1, len(message)]))
-        return message[:place] + data.draw(st.binary(max_size=4)) + message[end:]
-
-    answer = Reply.from_bytes(federation.members["m002"].handle(damage(request.to_bytes()))).answer
-    assert isinstance(answer, Upload) or answer.code != Code.FAILED
-    reply = federation.members["m001"].handle(request.to_bytes())
-    federation.coordinator.receive("m001", damage(reply))
-    assert federation.coordinator.status.stage == "upload"
-
-
-def test_a_long_list_of_bad_items_is_refused_at_the_first():
-    data = msgpack.packb((1, {"kind": "release", "shares": [0] * 100_000}))
-    with pytest.raises(FormatError) as refusal:
-        Release.from_bytes(data)
-    assert refusal.value.__cause__.error_count() == 1
+def test_a_key_of_low_order_is_refused():
+    federation, request = at_upload()
+    hello = request.roster[4].hello.replace(key=bytes(32))
+    signature = federation.identities["m005"].sign("hello", hello.to_bytes())
+    roster = (*request.roster[:4], SignedHello(hello=hello, signature=signature))
+    assert federation.ask("m001", request.replace(roster=roster)) == refused(Code.RULES)

@@ -1,12 +1,16 @@
+import json
+import math
+from contextlib import suppress
 from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secure_fl.federation.messages import Code
+from secure_fl.federation.messages import Code, Release
+from secure_fl.photos.classes import UnknownName
 from secure_fl.storage import StorageError
-from tests.federation.toy import Federation, Toy, refused
+from tests.federation.toy import Federation, Toy, photos, refused
 
 
 def subsets(names):
@@ -83,27 +87,58 @@ def test_crashes_losses_and_replays_in_any_order_leave_the_sum_exact(events):
     assert federation.complete()["tally 0"] == federation.expected(federation.names)
 
 
+class Disk(dict):
+    room = math.inf  # in writes
+    failure = StorageError
+
+    def __setitem__(self, name, value):
+        if self.room <= 0:
+            raise self.failure
+        self.room -= 1
+        super().__setitem__(name, value)
+
+
+@pytest.mark.parametrize("order", [{}, {"epsilon": 1}, {"aggregation": "encrypted"}])
+@pytest.mark.parametrize("writes", [1, 2, 3])
+def test_a_crash_between_a_members_writes_loses_nothing(writes, order):
+    federation = Federation(3, count=5)
+    federation.stores["m001"] = disk = Disk(federation.stores["m001"])
+    disk.failure = SystemExit
+    coordinator = federation.begin(**order)
+    for _ in range(8):
+        if request := coordinator.requests().get("m001"):
+            federation.restart("m001")
+            disk.room = writes
+            with suppress(SystemExit):
+                federation.members["m001"].handle(request)
+        disk.room = math.inf
+        federation.restart("m001")
+        federation.exchange()
+    expected = federation.expected(federation.names)
+    assert json.loads(coordinator.model)["tally 0"] == pytest.approx(expected, abs=0.1)
+
+
+def test_a_release_does_not_read_the_upload_back():
+    federation = Federation(3, count=5)
+    federation.begin()
+    federation.reach("open")
+    federation.stores["m001"]["run-answer"] = b"unreadable"
+    assert isinstance(federation.ask("m001", federation.pending("m001")), Release)
+
+
 def test_a_member_that_cannot_write_sends_nothing_and_recovers():
-    class Disk(dict):
-        full = False
-
-        def __setitem__(self, name, value):
-            if self.full:
-                raise StorageError("full")
-            super().__setitem__(name, value)
-
     federation = Federation(5)  # enough to go on without it, but it gets until the deadline
     federation.stores["m001"] = disk = Disk(federation.stores["m001"])
     federation.restart("m001")
     coordinator = federation.begin()
     for stage in ("hello", "upload"):
-        disk.full = True
+        disk.room = 0
         federation.exchange()
         assert coordinator.status.stage == stage
         assert coordinator.status.waiting_for == {"m001": Code.FAILED}
-        disk.full = False
+        disk.room = math.inf
         federation.exchange()
-    disk.full = True
+    disk.room = 0
     assert federation.ask("m001", federation.pending("m001")) == refused(Code.FAILED)
     assert federation.complete()["tally 0"] == federation.expected(federation.names)
 
@@ -120,6 +155,32 @@ def test_a_failing_member_is_left_out_and_its_error_text_stays_at_home():
     assert federation.train()["tally 0"] == federation.expected(["m001", "m003", "m004", "m005"])
     assert "secret-farm" in str(federation.members["m002"].latest.problem)
     assert not any(b"secret-farm" in message for message in federation.traffic)
+
+
+def test_a_class_that_the_charter_lacks_has_its_own_code_and_is_waited_for():
+    class Unknown(dict):
+        def __missing__(self, name):
+            raise UnknownName("class", "secret-pest", ["rust"], photos(name, 1)[0])
+
+    federation = Federation(5)
+    federation.photos = Unknown(federation.photos)
+    own = federation.photos.pop("m002")
+    coordinator = federation.begin()
+    federation.exchange()
+    assert coordinator.status.waiting_for == {"m002": Code.CLASSES}
+    assert not any(b"secret-pest" in message for message in federation.traffic)
+    federation.photos["m002"] = own
+    assert federation.complete()["tally 0"] == federation.expected(federation.names)
+
+
+def test_a_sum_that_has_had_all_its_attempts_says_so(monkeypatch):
+    monkeypatch.setattr("secure_fl.federation.coordinator.MAX_ATTEMPTS", 1)
+    federation = Federation(5, count=5)
+    federation.begin()
+    federation.reach("upload")
+    assert federation.complete(without=["m005"]) is None
+    assert "all its 1 attempts" in federation.coordinator.status.problem
+    assert federation.complete()
 
 
 @pytest.mark.parametrize(("fraction", "asked"), [(0.1, 6), (0.8, 8), (1, 10)])
