@@ -17,7 +17,7 @@ def write_tensors(tensors: Tensors) -> bytes:
 def read_tensors(data: bytes) -> Tensors:
     try:
         return safetensors.numpy.load(data)
-    except (safetensors.SafetensorError, KeyError) as error:  # the latter: a type numpy lacks
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:  # or numpy can't hold it
         raise FormatError("The run's state is damaged.") from error
 
 

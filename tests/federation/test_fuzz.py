@@ -1,5 +1,6 @@
 """Every message of a real run, damaged: it gets an answer or a code, and never an exception."""
 
+import json
 from copy import deepcopy
 from functools import cache
 
@@ -8,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from secure_fl.errors import SecureFLError
+from secure_fl.errors import FormatError, SecureFLError
+from secure_fl.federation.outcome import read_tensors
 from tests.federation.toy import Federation
 
 STAGES = [
@@ -87,3 +89,12 @@ def test_the_coordinator_outlives_any_reply(aggregation, stage, harm):
     federation.exchange()
     federation.coordinator.deadline()
     assert federation.resume().status.stage != stage  # and what it stored can be read again
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape"), [("BF16", [0]), ("F32", [0, 2**63]), ("F32", [0] * 99)]
+)
+def test_a_state_that_numpy_cannot_hold_is_damaged(dtype, shape):
+    header = json.dumps({"x": {"dtype": dtype, "shape": shape, "data_offsets": [0, 0]}}).encode()
+    with pytest.raises(FormatError):
+        read_tensors(len(header).to_bytes(8, "little") + header)
