@@ -47,6 +47,10 @@ class Deployment:
         wait_for(self._serving, limit=300)
         self.members = [self._join(folder / f"member {n}", each) for n, each in enumerate(photos)]
         self.operator.issue_charter()
+        self.approve()
+
+    def approve(self) -> None:
+        """Have every member approve the latest charter."""
         for member in self.members:
             with member.connect() as http:
                 member.keep(member.offered_charter(http))

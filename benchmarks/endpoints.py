@@ -1,50 +1,130 @@
-"""The median time of a request over loopback, against limits of our own."""
+"""The median time of each kind of request over loopback, against limits of our own."""
 
+import re
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
 
-from benchmarks.deployment import Deployment
 from benchmarks.processes import LOOPBACK, SECURE_FL, free_port, listens, running, wait_for
-from benchmarks.rows import Row, seconds
+from benchmarks.rows import Row
+from secure_fl.federation.identity import Identity
+from services.calls import call
 from services.clinic import experts
 from services.clinic.client import Expert, Farmer
 from services.clinic.schema import Review
 from services.clinic.tables import open_database
+from services.codes import Code
+from services.connection import CHUNK, connect
+from services.coordinator.api import create_app
+from services.coordinator.client import Operator
+from services.coordinator.home import CoordinatorHome
+from services.coordinator.service import Service
+from services.coordinator.views import RunOrder
+from services.demo.federation import in_background
+from services.member.link import Link
+from services.web import Server, listen
 
-PROMPT, WITH_PHOTOS = 50, 500  # milliseconds
+PROMPT, BULKY = 50, 500  # milliseconds; the second for a request that moves over a megabyte
+REPEATS = 5
 CASES = 40  # more than a page, and within one address's hourly limit
 
 
-def timed(limit: float, requests: Mapping[str, Callable[[], object]]) -> Iterator[Row]:
-    for name, request in requests.items():
-        yield Row(name, "ms", limit, 1e3 * statistics.median(seconds(request) for _ in range(5)))
+class Stopwatch:
+    """Times each request of the clients that it watches, to the answer's last byte."""
+
+    def __init__(self) -> None:
+        self.times: dict[str, list[float]] = defaultdict(list)
+        self._bulky: set[str] = set()
+
+    def watch(self, http: httpx.Client) -> httpx.Client:
+        http.event_hooks = {"request": [self._start], "response": [self._stop]}
+        return http
+
+    def rows(self, note: str = "") -> Iterator[Row]:
+        for name, times in self.times.items():
+            limit = BULKY if name in self._bulky else PROMPT
+            yield Row(f"{name} {note}".strip(), "ms", limit, 1e3 * statistics.median(times))
+
+    def _start(self, _request: httpx.Request) -> None:
+        self._since = time.perf_counter()
+
+    def _stop(self, response: httpx.Response) -> None:
+        request, received = response.request, len(response.read())
+        took = time.perf_counter() - self._since
+        path = re.sub(r"/\d+", "/N", request.url.path) + "?limit" * ("limit" in request.url.params)
+        if response.is_success:  # a member's first request only fetches a challenge
+            self.times[name := f"{request.method} {path}"].append(took)
+            if received + int(request.headers.get("Content-Length", 0)) > 1e6:
+                self._bulky.add(name)
 
 
-def of_coordinator(federation: Deployment) -> Iterator[Row]:
-    operator, member = federation.operator, federation.members[0]
-    with member.connect() as http:
-        requests: dict[str, Callable[[], object]] = {
-            "GET /v1/runs": operator.runs,
-            "GET /v1/runs/1/sample": lambda: operator.sample(1),
-            "GET /v1/members": operator.members,
-            "GET /v1/charters": operator.charters,
-            "GET /v1/models": operator.models,
-            "GET /v1/models/1/file": lambda: operator.model_file(1),
-            "GET /v1/audit": operator.audit,
-            "POST /v1/invitations": lambda: operator.invite("newcomer"),
-            "GET /v1/charter": lambda: member.offered_charter(http),
-            "GET /v1/published": lambda: http.get("/v1/published").raise_for_status(),
-        }
-        yield from timed(PROMPT, requests)
+def of_coordinator(home: CoordinatorHome, note: str) -> Iterator[Row]:
+    """Every route. The server runs in this process, so that a member can be posted any bytes."""
+    service, stopwatch = Service(home), Stopwatch()
+    app = create_app(service)
+    with (
+        listen(LOOPBACK, 0) as listener,
+        in_background(Server(app, home.certificate()), listener),
+    ):
+        address = f"https://{LOOPBACK}:{listener.getsockname()[1]}"
+        anyone = stopwatch.watch(connect(address, home.anchor))
+        operator = Operator(anyone, home.password)
+        for number in range(REPEATS):
+            name, key = f"visitor {number}", Identity.generate()
+            secret = Code.parse(operator.invite(name).code).secret
+            enrolment = {"secret": secret.hex(), "key": key.public.hex()}
+            call(anyone, "POST", "/v1/enrolments", json=enrolment)
+            operator.issue_charter()
+            with stopwatch.watch(connect(address, home.anchor, key)) as member:
+                _as_member(member, name, service)
+            operator.revoke(name)
+        for _ in range(REPEATS):
+            for path in ("health", "anchor"):
+                call(anyone, "GET", f"/v1/{path}")
+            _as_operator(Operator(anyone, Operator.sign_in(anyone, home.password)))
+
+    for path, methods in app.openapi()["paths"].items():
+        path = re.sub(r"{\w+}", "N", path.replace("{route}", "pull-messages"))
+        for route in (f"{method.upper()} {path}" for method in methods):
+            assert route in stopwatch.times or path == "/v1/openapi.json", f"{route} is not timed"
+    yield from stopwatch.rows(note)
+
+
+def _as_member(http: httpx.Client, name: str, service: Service) -> None:
+    for path in ("charter", "published", "models/1/release", "models/1/file"):
+        call(http, "GET", f"/v1/{path}")
+    link = Link(http)
+    link.heartbeat()
+    service.link.post({name: bytes(CHUNK)})  # no run is under way, so the event loop is idle
+    request = link.receive()
+    assert request
+    link.reply(request, b"1" * CHUNK)
+    service.link.post({})
+
+
+def _as_operator(operator: Operator) -> None:
+    for listing in (operator.runs, operator.models, operator.charters):
+        listing()
+        listing(limit=1)
+    operator.members()
+    operator.audit()
+    operator.sample(1)
+    operator.publish(next(model.id for model in operator.models() if not model.published))
+    operator.roll_back()
+    run = operator.train(RunOrder()).id
+    operator.run(run)
+    operator.proceed(run)
+    operator.cancel(run)
 
 
 def of_clinic(model: Path, photo: bytes, home: Path) -> Iterator[Row]:
     with open_database(home).session() as session:
         password = experts.add(session, "expert")
-    port = free_port()
+    port, stopwatch = free_port(), Stopwatch()
     options = ["--model", model, "--home", home, "--host", LOOPBACK, "--port", port]
     with (
         running([SECURE_FL, "clinic", "serve", *options], home / "log"),
@@ -53,28 +133,20 @@ def of_clinic(model: Path, photo: bytes, home: Path) -> Iterator[Row]:
         wait_for(lambda: listens(port), limit=300)
         anyone, expert = Farmer(http), Expert(http, Expert(http).sign_in("expert", password))
         crop = anyone.about().crops[0]
+        stopwatch.watch(http)
         for number in range(1, CASES + 1):
             farmer = Farmer(http, anyone.open_case([photo], review=True, board=True))
             if number % 2:
                 expert.review(number, Review(crop=crop.name, label=crop.classes[0], photos=[]))
                 expert.publish(number, "What is this?")
-        yield from timed(
-            PROMPT,
-            {
-                "GET /v1/about": anyone.about,
-                "GET /v1/advice": lambda: anyone.advice(crop.name, crop.classes[0], "en"),
-                "GET /v1/case": farmer.case,
-                "POST /v1/case/messages": lambda: farmer.reply("And now?"),
-                "GET /v1/board": anyone.board,
-                "GET /v1/experts/cases": expert.queue,
-                "GET /v1/experts/cases/1": lambda: expert.case(1),
-                "GET /v1/experts/posts": expert.posts,
-            },
-        )
-        yield from timed(
-            WITH_PHOTOS,
-            {
-                "POST /v1/diagnosis, 12 MP": lambda: anyone.diagnose([photo]),
-                "POST /v1/cases, 12 MP": lambda: anyone.open_case([photo], review=True),
-            },
-        )
+        for _ in range(REPEATS):
+            anyone.about()
+            anyone.diagnose([photo])
+            anyone.advice(crop.name, crop.classes[0], "en")
+            anyone.board()
+            farmer.case()
+            farmer.reply("And now?")
+            expert.queue()
+            expert.case(1)
+            expert.posts()
+    yield from stopwatch.rows("(clinic)")

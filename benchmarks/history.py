@@ -27,10 +27,10 @@ def grow(home: CoordinatorHome, members: Iterable[MemberHome] = ()) -> None:
             session.add(MemberRow(name=f"cooperative {number}", key=key, expires=now()))
         charter = membership.issue(Amendment())
 
-    model = catalogue.models()[0]
+    model = catalogue.models(limit=1)[0]
     run, release = Runs(home).view(model.id), catalogue.release(model.id).unverified
     report = run.report.replace(rounds=(run.report.holdout,) * ROUNDS)
-    first = Runs(home).views()[0].id + 1
+    first = Runs(home).views(limit=1)[0].id + 1
     with home.database.session() as session:
         real = session.get_one(RunRow, run.id)
         for number in range(first, RUNS + 1):
