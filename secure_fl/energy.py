@@ -20,16 +20,15 @@ class Meter:
 
     def __init__(self, powercap: Path = POWERCAP) -> None:
         self._processors = _Processors(powercap) if _is_counting(powercap) else None
-        cards = _cards()
-        self._cards = [card for card in cards if _has_counter(card)]
-        self.is_measured = self._processors is not None and len(self._cards) == len(cards)
+        self._cards = _cards()
+        self.is_measured = bool(self._processors) and all(card.counts for card in self._cards)
 
     def joules(self) -> float:
         """A running total: subtract two readings."""
-        millijoules: int = sum(map(pynvml.nvmlDeviceGetTotalEnergyConsumption, self._cards))
+        cards = sum(card.joules() for card in self._cards)
         if self._processors:
-            return self._processors.joules() + millijoules / 1000
-        return time.process_time() * WATTS_PER_CORE + millijoules / 1000
+            return self._processors.joules() + cards
+        return time.process_time() * WATTS_PER_CORE + cards
 
 
 @cache
@@ -68,6 +67,24 @@ class _Processors:
             self.joules()
 
 
+class _Card:
+    """NVML counts from when its driver loaded, and may lose a card, as when a laptop sleeps."""
+
+    def __init__(self, handle: object) -> None:
+        self._handle, self._total = handle, 0.0
+        self._last: int | None = None
+        self.joules()
+        self.counts = self._last is not None  # cards before Volta don't
+
+    def joules(self) -> float:
+        with suppress(pynvml.NVMLError):
+            millijoules = pynvml.nvmlDeviceGetTotalEnergyConsumption(self._handle)
+            if self._last is not None:
+                self._total += max(millijoules - self._last, 0) / 1000
+            self._last = millijoules
+        return self._total
+
+
 def _is_counting(powercap: Path) -> bool:
     """Linux shows the counter to root alone unless told otherwise, and a guest may show zero."""
     with suppress(OSError):
@@ -75,15 +92,9 @@ def _is_counting(powercap: Path) -> bool:
     return False
 
 
-def _cards() -> list[object]:
+def _cards() -> list[_Card]:
     with suppress(pynvml.NVMLError):  # no NVIDIA driver
         pynvml.nvmlInit()
-        return list(map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())))
+        numbers = range(pynvml.nvmlDeviceGetCount())
+        return [_Card(pynvml.nvmlDeviceGetHandleByIndex(number)) for number in numbers]
     return []
-
-
-def _has_counter(card: object) -> bool:
-    with suppress(pynvml.NVMLError):  # cards before Volta have none
-        pynvml.nvmlDeviceGetTotalEnergyConsumption(card)
-        return True
-    return False

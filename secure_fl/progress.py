@@ -5,6 +5,9 @@ from collections.abc import Callable
 Progress = Callable[[str, int, int], None]
 """Called with a task in plain words, the units done and the units in all."""
 
+Notify = Callable[[str], None]
+"""Called with a sentence for the user."""
+
 
 def silent(task: str, done: int, total: int) -> None:
     """Report nothing."""

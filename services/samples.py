@@ -11,6 +11,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from secure_fl.photos.archive import open_file
 from secure_fl.photos.drawn import draw_leaves
 from secure_fl.photos.find import find_photos
+from secure_fl.progress import Notify
 from secure_fl.storage import cache_folder
 
 DATASET = "AI-Lab-Makerere/beans"
@@ -19,8 +20,6 @@ PARTS = {"data/train.zip": "train", "data/validation.zip": "train", "data/test.z
 CREDIT = "iBean: bean leaves from Uganda, by Makerere AI Lab and NaCRRI (MIT licence)"
 DRAWN = {"train": 120, "test": 20}  # leaves of each class
 PATIENCE = 3  # seconds for the hub's first answer
-
-Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,15 @@ def test_a_card_adds_its_own_counter(powercap, cards):
     assert meter.joules() - before == pytest.approx(12.5)
 
 
+def test_a_card_that_is_lost_or_starts_again_stops_nothing_and_takes_nothing_back(powercap, cards):
+    powercap.add([0], "package-0", 100)
+    cards.append(5000)
+    meter, readings = Meter(powercap.root), []
+    for cards[0] in (7000, None, 1000, 2000):
+        readings.append(meter.joules())
+    assert readings == pytest.approx([2, 2, 2, 3])
+
+
 def test_a_card_without_a_counter_makes_it_an_estimate(powercap, cards):
     powercap.add([0], "package-0", 100)
     cards.append(None)

@@ -48,11 +48,6 @@ def crops_of(photos: Iterable[Photo]) -> tuple[Crop, ...]:
     for photo in photos:
         names.append(photo.crop)
         labels[key(photo.crop)].append(photo.label)
-    if "" in labels and len(labels) == 2:
-        other = max(labels)
-        if set(map(key, labels[other])) <= set(map(key, labels[""])):  # as a clinic files photos
-            labels[other] += labels.pop("")
-            names = [name for name in names if key(name)]
     crops = []
     for crop, name in sorted(spellings(names).items()):
         classes = tuple(label for _, label in sorted(spellings(labels[crop]).items()))

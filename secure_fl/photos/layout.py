@@ -82,9 +82,6 @@ def _crops_of_zips(
     if classes:
         named = any(key(name) in crops for name in names.values())
     else:
-        zipped = {key(label) for alone in zips.values() for _, label in alone.names.values()}
-        others = set(loose.names.values())
-        additions = {key(label) for _, label in others} < zipped  # such as a clinic's
-        several = len(set(map(key, names.values()))) > 1
-        named = all(crop for crop, _ in others) and (several or not additions)
+        others = {crop for crop, _ in loose.names.values()}
+        named = all(others) and (bool(others) or len(set(map(key, names.values()))) > 1)
     return names if named else dict.fromkeys(names, "")

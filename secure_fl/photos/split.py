@@ -1,8 +1,9 @@
-"""Split photos between training and holdout, and between simulated members."""
+"""Split photos between training, holdout and test, and between simulated members."""
 
 import hmac
 import math
-from collections import defaultdict
+import random
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,24 @@ def in_holdout(photo: Photo, key: bytes) -> bool:
     """Permanent: no other photo, and not its label, has a say."""
     draw = hmac.digest(key, photo.outline, "sha256")
     return int.from_bytes(draw[:8], "big") < HOLDOUT_SHARE * 2**64
+
+
+def draw_test(photos: Sequence[Photo], share: float, seed: int) -> set[bytes]:
+    """The outlines of that share of each class. Near-duplicates share one, and so a side."""
+    classes: dict[tuple[str, str], Counter[bytes]] = defaultdict(Counter)
+    for photo in photos:
+        classes[photo.crop, photo.label][photo.outline] += 1
+    drawn = set()
+    for name, sizes in classes.items():
+        wanted = max(round(share * sizes.total()), 1)
+        # The first is never drawn, so that the class keeps something to train on.
+        for outline in random.Random(f"{seed} {name}").sample(sorted(sizes), len(sizes))[1:]:
+            if wanted > 0:
+                drawn.add(outline)
+                wanted -= sizes[outline]
+    if not drawn:
+        raise SecureFLError("There are too few different photos to score on: add more, or --test.")
+    return drawn
 
 
 def deal(photos: Sequence[Photo], members: int, split: str, seed: int) -> list[list[Photo]]:

@@ -1,7 +1,6 @@
 """`secure-fl compare`."""
 
 import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -10,13 +9,15 @@ from pydantic.fields import FieldInfo
 
 from secure_fl.errors import SecureFLError
 from secure_fl.photos.names import printable
-from services.cli.output import AsJson, notes, print_json, progress_bars, results
+from services.cli.options import Command, declare, option
+from services.cli.output import AsJson, notes, prepare_out, print_json, print_lines, progress_bars
 from services.comparison import export, wording
-from services.comparison.grid import AXES, shared_by, spelled, text_of, varying
+from services.comparison.grid import AXES, shared_by, text_of, varying
 from services.comparison.results import Comparison
 from services.comparison.selectors import Preference, choose
 from services.comparison.study import PRESETS, Method, Study, plan_study, read_fields
-from services.experiment import FOLDERS, member_folders, read
+from services.experiment import FOLDERS, read
+from services.orders import spelled
 
 app = typer.Typer()
 
@@ -30,33 +31,27 @@ def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     kinds = (field.annotation, *get_args(field.annotation))
     choices = [choice for each in kinds if get_origin(each) is Literal for choice in get_args(each)]
     default = field.default if isinstance(field.default, tuple) else (field.default,)
-    option = typer.Option(
+    return option(
+        name,
+        kind | None,
+        None,
         help=" ".join([field.description or "", *([f"({', '.join(choices)})"] * bool(choices))]),
         metavar=None if kind is bool else "X,…" if panel == _GRID else "X",
         show_default=field.default is not None and ",".join(map(text_of, default)),
         rich_help_panel=panel,
     )
-    annotation = Annotated[kind | None, option]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
 
 
-def _with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Stand an option for each key of a grid file in place of the command's `**options`."""
-    *own, _ = inspect.signature(command).parameters.values()
+def _with_options(command: Command) -> Command:
     made = [_option(*item, panel) for panel, fields in _PANELS.items() for item in fields.items()]
-    command.__signature__ = inspect.Signature([*own, *made])  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in (*own, *made)}
-    return command
+    return declare(command, made, in_place_of="options")
 
 
 @app.command()
 @_with_options
 def compare(
     photos: Annotated[
-        Path | None,
-        typer.Argument(help="A folder of <class>/ or <crop>/<class>/."),
+        Path | None, typer.Argument(help="A folder or ZIP of <class>/ or <crop>/<class>/.")
     ] = None,
     out: Annotated[
         Path, typer.Option(help="The folder for the results, from which a run also resumes.")
@@ -65,13 +60,17 @@ def compare(
     preset: Annotated[
         str | None, typer.Option(help=f"A paper's experiment: {', '.join(PRESETS)}.")
     ] = None,
-    test: Annotated[Path | None, typer.Option(help="Photos to score every split on.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="A CSV or XLSX sheet of labels.")] = None,
+    test: Annotated[
+        Path | None, typer.Option(help="Class folders to score every split on.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A CSV or XLSX sheet of labels for PHOTOS.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the set-ups.")] = False,
     dashboard: Annotated[
         bool, typer.Option("--dashboard", help="Then serve the trade-off page on this computer.")
     ] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Of that page; 0 is any.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="That page's port; 0 is any.")] = 0,
     as_json: AsJson = False,
     **options: object,
 ) -> None:
@@ -82,7 +81,8 @@ def compare(
     given = {name: value for name, value in options.items() if value not in (None, [])}
     file = _grid_file(grid, preset)
     if dry_run:
-        return _list(_study(file, given), as_json)
+        _list(_study(file, given), as_json)
+        return
     if photos:
         comparison = _run(_study(file, given), photos, labels, test, out)
     elif file or test or labels or given.keys() - Preference.model_fields.keys():
@@ -96,7 +96,6 @@ def compare(
         _serve(comparison, port)
     elif comparison.failures:
         raise typer.Exit(1)
-    return None
 
 
 def _grid_file(grid: Path | None, preset: str | None) -> Path | None:
@@ -124,23 +123,23 @@ def _list(study: Study, as_json: bool) -> None:
             "method": study.method.model_dump(),
             "preference": study.preference.model_dump(),
         }
-        return print_json({"setups": setups, "trials": trials, **settings})
+        print_json({"setups": setups, "trials": trials, **settings})
+        return
     axes = varying(study.federated)
     cells = [wording.option_cells(setup, axes) for setup in study.federated]
     _print_table([["#", *cells[0]], *([str(n), *c.values()] for n, c in enumerate(cells, 1))])
-    return results.print(
-        f"In every set-up: {shared_by(study.federated)}.\nTrials to run: {trials:,}."
-    )
+    print_lines([f"In every set-up: {shared_by(study.federated)}.", f"Trials to run: {trials:,}."])
 
 
 def _run(study: Study, root: Path, labels: Path | None, test: Path | None, out: Path) -> Comparison:
-    from services.comparison.runner import Runner
-
-    has_folders = any(setup.sharing.split == FOLDERS for setup in study.federated)
+    if any(out.resolve().is_relative_to(photos.resolve()) for photos in (root, test or root)):
+        raise SecureFLError(f"The plots in {out} would be read as photos: name an --out elsewhere.")
+    by_folder = any(setup.sharing.split == FOLDERS for setup in study.federated)
     with progress_bars() as progress:
-        folders = member_folders(root) if has_folders else [root]
-        photos = read(folders, labels, test, notes.print, progress)
-        out.mkdir(parents=True, exist_ok=True)  # a bad folder should fail before the training
+        photos = read(root, labels, test, by_folder, notes.print, progress)
+        prepare_out(out)
+        from services.comparison.runner import Runner  # it loads torch
+
         comparison = Runner(study, photos, out, notes.print, progress).run()
     notes.print(f"In {out}: {', '.join(export.save(comparison, out))}")
     return comparison
@@ -151,19 +150,17 @@ def _show(comparison: Comparison, as_json: bool) -> None:
         notes.print(printable(line))
     if as_json:
         chosen = choose([row.point for row in comparison.federated], comparison.preference)
-        return print_json(comparison.model_dump() | {"recommended": chosen._asdict()})
+        print_json(comparison.model_dump() | {"recommended": chosen._asdict()})
+        return
     _print_table(wording.table(comparison))
     answers = (f"{ask}: {answer}" for ask, answer in wording.recommendations(comparison).items())
-    return results.print(
-        "\n".join(map(printable, ["", *answers, "", *wording.footnotes(comparison)]))
-    )
+    print_lines(["", *answers, "", *wording.footnotes(comparison)])
 
 
 def _print_table(lines: list[list[str]]) -> None:
     """Never wrapped or cut to the terminal's width, which would lose digits."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        results.print(printable("  ".join(map(str.rjust, line, widths))))
+    print_lines("  ".join(map(str.rjust, line, widths)) for line in lines)
 
 
 def _serve(comparison: Comparison, port: int) -> None:

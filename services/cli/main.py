@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from secure_fl.errors import SecureFLError
+from secure_fl.photos.names import printable
 
 COMMANDS = {
     "demo": ("demo", "Train five members on this machine, then open the dashboard."),
@@ -31,9 +32,8 @@ class _Commands(TyperGroup):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if (name := args[0]) in COMMANDS:
-            module, summary = COMMANDS[name]
+            module, _ = COMMANDS[name]
             group = typer.main.get_group(importlib.import_module(f"services.cli.{module}").app)
-            group.help = group.help or summary
             self.add_command(group.commands.get(name, group), name)
             if args == [name] and name not in group.commands:
                 args = [name, "--help"]
@@ -56,15 +56,21 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Typer expands *.jpg and ~ for Windows' shells only when it reads the arguments itself.
+    arguments = None if sys.argv[1:] else ["--help"]
     try:
-        sys.exit(cli.main(sys.argv[1:] or ["--help"], "secure-fl", standalone_mode=False))
+        sys.exit(cli.main(arguments, "secure-fl", standalone_mode=False))
     except click.Abort:
         sys.exit(130)
     except click.UsageError as error:
-        problem = f"{error.format_message()} See --help."
+        # Typer has suggested a command already, and click would suggest it again.
+        said = error.message if isinstance(error, click.NoSuchCommand) else error.format_message()
+        problem = f"{said} See `{error.ctx.command_path if error.ctx else cli.name} --help`."
     except SecureFLError as error:
         problem = str(error)
     except OSError as error:
-        problem = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    click.echo(f"Error: {problem}", err=True)
+        problem = str(error)
+        if error.filename:
+            problem = f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    click.echo(f"Error: {printable(problem)}", err=True)
     sys.exit(2)

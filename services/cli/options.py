@@ -1,66 +1,74 @@
-"""The training options, made from `Order`'s fields so that every command has the same ones."""
+"""Options made from the fields of records, so that every command has the same ones."""
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, get_args
 
 import typer
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.order import Order
-from secure_fl.training.tuning import Tuning
 from services.cli.output import notes
+from services.orders import OPTIONS, order_of, spelled, without_effect
 
-_PANELS: dict[type[BaseModel], str] = {Order: "Training", Tuning: "Recipes head and fine-tune"}
+Command = Callable[..., None]
 
 
-def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
+def option(name: str, kind: Any, default: object, **settings: Any) -> inspect.Parameter:
+    annotation = Annotated[kind, typer.Option(**settings)]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def declare(command: Command, options: Iterable[inspect.Parameter], in_place_of: str) -> Command:
+    """Show Typer these options in place of one of the command's parameters."""
+    own = inspect.signature(command).parameters.values()
+    parameters = [*(each for each in own if each.name != in_place_of), *options]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
+
+
+def takes_order(command: Command) -> Command:
+    """Give the command its `order` from an option for each field."""
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        command(order=_order({name: values.pop(name) for name in OPTIONS}), **values)
+
+    return declare(wrapper, map(_training_option, OPTIONS, OPTIONS.values()), in_place_of="order")
+
+
+def _training_option(name: str, field: FieldInfo) -> inspect.Parameter:
     kind: Any = field.annotation
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     if hasattr(kind, "__metadata__"):  # pydantic checks the limits; Typer needs the bare type
         kind = kind.__origin__
-    return inspect.Parameter(
+    panel = "Training" if name in Order.model_fields else "Recipes head and fine-tune"
+    return option(
         name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=field.default,
-        annotation=Annotated[
-            kind, typer.Option(help=field.description, rich_help_panel=panel, case_sensitive=False)
-        ],
+        kind,
+        field.default,
+        help=field.description,
+        rich_help_panel=panel,
+        case_sensitive=False,
     )
 
 
 def _order(values: dict[str, Any]) -> Order:
-    tuning = {name: values.pop(name) for name in Tuning.model_fields}
     try:
-        order = Order(**values, tuning=Tuning(**tuning))
+        order = order_of(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        option = str(problem["loc"][0]).replace("_", "-")
-        raise SecureFLError(f"Invalid value for '--{option}': {problem['msg']}.") from error
-    if order.tuning != Tuning() and order.epsilon is None and order.recipe in (None, "closed-form"):
-        notes.print("The closed form has no rounds to tune: add --recipe head or fine-tune.")
+        name = spelled(str(problem["loc"][0]))
+        raise SecureFLError(f"Invalid value for '--{name}': {problem['msg']}.") from error
+    if order.epsilon is None:  # a private recipe refuses what it can't obey
+        for name in sorted(without_effect(values)):
+            if values[name] != OPTIONS[name].default:
+                notes.print(f"--{spelled(name)} makes no difference to this run: see --help.")
     return order
-
-
-def takes_order(command: Callable[..., None]) -> Callable[..., None]:
-    """Stand an option for each field of `Order` in place of the command's `order`."""
-    options = {
-        name: _option(name, field, panel)
-        for model, panel in _PANELS.items()
-        for name, field in model.model_fields.items()
-        if name != "tuning"
-    }
-
-    @functools.wraps(command)
-    def wrapper(**values: Any) -> None:
-        command(order=_order({name: values.pop(name) for name in options}), **values)
-
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "order"]
-    signature = inspect.Signature([*own, *options.values()])
-    wrapper.__signature__ = signature  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
-    return wrapper

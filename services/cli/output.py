@@ -1,13 +1,17 @@
 """Results go to standard output; progress and notes go to standard error."""
 
 import json
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 
+from secure_fl.errors import SecureFLError
+from secure_fl.photos.names import printable
 from secure_fl.progress import Progress
 
 # Names of files, classes and members are text, never markup.
@@ -19,6 +23,22 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standa
 
 def print_json(value: object) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Past rich, which takes seconds over a long list."""
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
+def prepare_out(folder: Path) -> None:
+    """A folder that can't be written in should fail before the training, not after it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise SecureFLError(
+            f"Can't write in the folder {folder} ({error.strerror}): name another with --out."
+        ) from error
 
 
 @contextmanager

@@ -13,12 +13,12 @@ from secure_fl.models.backbones import pin
 from secure_fl.models.pinned import DEFAULT_BACKBONE
 from secure_fl.photos.classes import crops_of
 from secure_fl.photos.likeness import near_duplicates
-from secure_fl.photos.names import printable, title
+from secure_fl.photos.names import title
 from secure_fl.photos.photo import Photo
 from secure_fl.photos.scan import Scan, scan
 from secure_fl.progress import Progress
 from secure_fl.training.suspects import MIN_CLASS, suspects
-from services.cli.output import AsJson, print_json, progress_bars, results
+from services.cli.output import AsJson, print_json, print_lines, progress_bars
 
 app = typer.Typer(help="Look over photos and their labels.")
 
@@ -48,8 +48,7 @@ def check(
     if as_json:
         print_json(report)
     else:
-        for line in _lines(report):
-            results.print(printable(line))
+        print_lines(_lines(report))
 
 
 def _class(photo: Photo) -> str:
@@ -61,7 +60,6 @@ def _counts(photos: Iterable[Photo]) -> dict[str, int]:
 
 
 def _report(found: Scan) -> Report:
-
     photos = found.photos
     pairs = [(photos[one], photos[other]) for one, other in near_duplicates(found.sketches)]
     return {
@@ -79,7 +77,6 @@ def _report(found: Scan) -> Report:
 
 
 def _suspects(photos: list[Photo], progress: Progress) -> list[Report]:
-
     if sum(count >= MIN_CLASS for count in _counts(photos).values()) < 2:
         raise SecureFLError(f"That takes two classes of {MIN_CLASS} photos or more.")
 
@@ -99,7 +96,6 @@ def _suspects(photos: list[Photo], progress: Progress) -> list[Report]:
 
 
 def _lines(report: Report) -> Iterable[str]:
-
     yield f"Usable photos: {report['photos']:,}"
     for name, count in report["classes"].items():
         marks = ["counts as healthy"] * (name in report["healthy"])

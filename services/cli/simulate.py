@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from secure_fl.federation.order import Order
+from secure_fl.storage import write_durably
 from services.cli.options import takes_order
-from services.cli.output import AsJson, notes, print_json, progress_bars, results
+from services.cli.output import AsJson, notes, prepare_out, print_json, progress_bars, results
+from services.orders import SPLIT_HELP
 
 app = typer.Typer()
 
@@ -17,18 +19,18 @@ app = typer.Typer()
 @takes_order
 def simulate(
     order: Order,
-    photos: Annotated[Path, typer.Argument(help="A folder of <class>/ or <crop>/<class>/.")],
+    photos: Annotated[Path, typer.Argument(help="A folder or ZIP of <class>/ or <crop>/<class>/.")],
     out: Annotated[Path, typer.Option(help="The folder for the model and the report.")],
     test: Annotated[
-        Path | None, typer.Option(help="Photos to score on, in place of the members' holdout.")
+        Path | None, typer.Option(help="Class folders to score on, in place of the holdout.")
     ] = None,
-    labels: Annotated[Path | None, typer.Option(help="A CSV or XLSX sheet of labels.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A CSV or XLSX sheet of labels for PHOTOS.")
+    ] = None,
     members: Annotated[
-        int | None, typer.Option(min=3, max=1000, help="How many; 5 unless set.")
+        int | None, typer.Option(min=3, max=1000, help="How many share the photos; 5 unless set.")
     ] = None,
-    split: Annotated[
-        str, typer.Option(help="iid, dirichlet:A, or folders: each top folder is a member.")
-    ] = "iid",
+    split: Annotated[str, typer.Option(help=SPLIT_HELP)] = "iid",
     dropout: Annotated[
         float, typer.Option(min=0, max=1, help="The chance that a member drops out of a step.")
     ] = 0.0,
@@ -36,12 +38,11 @@ def simulate(
 ) -> None:
     """Train a federation on this machine, through the real secure sum."""
     started = time.perf_counter()
-    from secure_fl.storage import write_durably
     from services.experiment import gather, run
 
-    out.mkdir(parents=True, exist_ok=True)  # a bad folder should fail before the training
     with progress_bars() as progress:
         held = gather(photos, labels, test, members, split, order.seed, notes.print, progress)
+        prepare_out(out)
         model, result = run(order, held, dropout, progress)
     path = out / "model.safetensors"
     model.save(path)

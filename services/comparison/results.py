@@ -47,14 +47,13 @@ class Row(Record):
     @classmethod
     def of(cls, setup: Setup, trials: Sequence[Trial]) -> "Row":
         columns = _columns([trial.figures for trial in trials])
-        confusion = np.sum([trial.test.confusion for trial in trials], axis=0)
         return cls(
             setup=setup,
             figures={
                 name: Spread(mean=fmean(values), sd=stdev(values) if len(values) > 1 else None)
                 for name, values in columns.items()
             },
-            test=Metrics(classes=trials[0].test.classes, confusion=confusion.tolist()),
+            test=added([trial.test for trial in trials]),
             rounds=tuple(map(means, zip(*(trial.rounds for trial in trials), strict=False))),
             notes=tuple(dict.fromkeys(note for trial in trials for note in trial.notes)),
         )
@@ -116,8 +115,17 @@ def with_baselines(rows: Sequence[Row]) -> tuple[Row, ...]:
     return tuple(linked(row) if row.setup.training == "federated" else row for row in rows)
 
 
+def added(tests: Sequence[Metrics]) -> Metrics:
+    confusion = np.sum([test.confusion for test in tests], axis=0)
+    return Metrics(classes=tests[0].classes, confusion=confusion.tolist())
+
+
 def means(figures: Sequence[Figures]) -> Figures:
     return {name: fmean(values) for name, values in _columns(figures).items()}
+
+
+def totals(figures: Sequence[Figures]) -> Figures:
+    return {name: sum(values) for name, values in _columns(figures).items()}
 
 
 def _columns(figures: Sequence[Figures]) -> dict[str, list[float]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,13 +13,12 @@ from secure_fl import energy
 from secure_fl.errors import FormatError, SecureFLError
 from secure_fl.models.backbones import FEATURES_VERSION, describe, pin
 from secure_fl.photos.photo import Photo
-from secure_fl.progress import Progress
+from secure_fl.progress import Notify, Progress
 from secure_fl.record import Record, digest
 from secure_fl.storage import FolderStore, StorageError
 from services.comparison.cost import Cost, cost_of_a_photo, machine
 from services.comparison.grid import Setup, shared_by, varying
 from services.comparison.results import Comparison, Failure, Row, Trial, with_baselines
-from services.comparison.splits import with_test
 from services.comparison.study import Study
 from services.comparison.trial import Job
 from services.experiment import Gathered
@@ -34,7 +34,7 @@ class Runner:
         study: Study,
         photos: Gathered,
         folder: Path,
-        notify: Callable[[str], None],
+        notify: Notify,
         progress: Progress,
     ) -> None:
         self._study, self._photos, self._notify, self._progress = study, photos, notify, progress
@@ -52,32 +52,10 @@ class Runner:
 
     def run(self) -> Comparison:
         method, setups = self._study.method, self._study.setups
-        seeds = range(method.seed, method.seed + method.repeats)
-        backbones = list(dict.fromkeys(setup.order(0).backbone for setup in setups))
-        self._check(backbones)
-        # One backbone stays loaded, and a slow spell of the machine is spread over its set-ups.
-        queue = [
-            (number, seed)
-            for backbone in backbones
-            for seed in seeds
-            for number, setup in enumerate(setups)
-            if setup.options["backbone"] == backbone
-        ]
-        trials: dict[int, list[Trial]] = defaultdict(list)
-        problems: dict[int, str] = {}
-        for done, (number, seed) in enumerate(queue):
-            self._progress("Trials", done, len(queue))
-            try:
-                if number not in problems:
-                    trials[number].append(self._trial(setups[number], seed))
-            except StorageError:
-                raise
-            except SecureFLError as error:
-                problems[number] = str(error)
-        self._progress("Trials", len(queue), len(queue))
+        trials, problems = self._trials()
         if problems.keys() >= set(range(len(self._study.federated))):
             raise SecureFLError(problems[0])
-        first = with_test(self._photos, method.test_share, method.seed)
+        first = self._photos.with_test(method.test_share, method.seed)
         return Comparison(
             axes=tuple(self._axes),
             shared=shared_by(self._study.federated),
@@ -94,15 +72,36 @@ class Runner:
             failures=tuple(Failure(setup=setups[n], problem=problems[n]) for n in sorted(problems)),
         )
 
-    def _check(self, backbones: list[str]) -> None:
-        """A slip in the last set-up should not wait for all the others."""
+    def _trials(self) -> tuple[dict[int, list[Trial]], dict[int, str]]:
+        """Each set-up's trials, or what stopped it, by its position."""
+        method, setups = self._study.method, self._study.setups
+        backbones: dict[str, list[int]] = defaultdict(list)
+        for number, setup in enumerate(setups):
+            backbones[str(setup.options["backbone"])].append(number)
+        # A slip in the last set-up should not wait for all the others.
         for name in backbones:
             describe(name)
         for setup in {setup.sharing: setup for setup in self._study.federated}.values():
-            self._shared(setup, self._study.method.seed)
+            self._shared(setup, method.seed)
+        # One backbone stays loaded, and a slow spell of the machine is spread over its set-ups.
+        seeds = range(method.seed, method.seed + method.repeats)
+        queue = [trial for numbers in backbones.values() for trial in product(seeds, numbers)]
+        trials: dict[int, list[Trial]] = defaultdict(list)
+        problems: dict[int, str] = {}
+        for done, (seed, number) in enumerate(queue):
+            self._progress("Trials", done, len(queue))
+            try:
+                if number not in problems:
+                    trials[number].append(self._trial(setups[number], seed))
+            except StorageError:
+                raise
+            except SecureFLError as error:
+                problems[number] = str(error)
+        self._progress("Trials", len(queue), len(queue))
+        return trials, problems
 
     def _shared(self, setup: Setup, seed: int) -> Gathered:
-        photos = with_test(self._photos, self._study.method.test_share, seed)
+        photos = self._photos.with_test(self._study.method.test_share, seed)
         if setup.training == "pooled":
             return photos
         return photos.shared(setup.sharing.members, setup.sharing.split, seed)
@@ -125,7 +124,7 @@ class Runner:
             self._notify(f"Seed {seed}, {name}: {trial.figures['accuracy']:.1%}")
             return trial
 
-        scoring = (method.test_share, method.degraded, method.symptoms)
+        scoring = (method.test_share, method.degradations, method.symptoms)
         return self._recall(Trial, run, backbone.digest(), setup.digest(), seed, scoring)
 
     def _within_trial(self, _task: str, done: int, total: int) -> None:

@@ -1,29 +1,28 @@
 """What to compare and how, from a TOML file, a preset or options."""
 
+import difflib
+import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from secure_fl.errors import SecureFLError
 from secure_fl.record import Record, explain
-from services.comparison.grid import (
-    AXES,
-    BASELINES,
-    Setup,
-    distinct,
-    expand,
-    no_such_option,
-    read_sweep,
-)
+from services.comparison.grid import AXES, BASELINES, Setup, Value, distinct
 from services.comparison.selectors import Preference
+from services.orders import spelled
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 MAX_FILE_BYTES = 1_000_000
+MAX_SETUPS = 2000
 
+Sweep = dict[str, list[Value]]  # every combination of these values is a set-up
 R = TypeVar("R", bound=Record)
 
 
@@ -36,8 +35,11 @@ class Method(Record):
         0.2, gt=0, le=0.9, description="Of each class, kept for scoring unless there is a --test."
     )
     baselines: bool = Field(True, description="Also train pooled, and each member alone.")
-    degraded: bool = Field(False, description="Also score under the five field conditions.")
+    degradations: bool = Field(False, description="Also score under the five field conditions.")
     symptoms: bool = Field(False, description="Also score the flagging of segments.")
+
+
+_SETTINGS = [*Method.model_fields, *Preference.model_fields]
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Study:
     preference: Preference
     idle: list[str]  # axes that were given and make no difference to any set-up
 
-    @property
+    @cached_property
     def setups(self) -> list[Setup]:
         kinds = BASELINES if self.method.baselines else ()
         return self.federated + distinct(s.baseline(kind) for kind in kinds for s in self.federated)
@@ -62,12 +64,9 @@ def plan_study(file: Path | None, options: Mapping[str, object]) -> Study:
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise SecureFLError(f"In {file}, start each sweep with a line that reads [[sweep]].")
     given = top | dict(options)
-    known = [*AXES, *Method.model_fields, *Preference.model_fields]
-    for name in given.keys() - known:
-        raise SecureFLError(no_such_option(name, [*known, "sweep"]))
-    shared, forced = ({k: v for k, v in part.items() if k in AXES} for part in (top, options))
-    sweeps = [read_sweep(shared | _axes_of(table) | forced) for table in tables]
-    setups = expand(sweeps)
+    _check_names(given, [*AXES, *_SETTINGS, "sweep"])
+    sweeps = [_sweep(top | _axes_of(table) | dict(options)) for table in tables]
+    setups = _expand(sweeps)
     used = {name for setup in setups for name in setup.options}
     idle = [name for name in AXES if name not in used and any(name in each for each in sweeps)]
     return Study(setups, read_fields(Method, given), read_fields(Preference, given), idle)
@@ -100,8 +99,66 @@ def _keys(table: Mapping[str, Any]) -> dict[str, Any]:
     return keyed
 
 
+def _check_names(given: Collection[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, n=1)
+            hint = (
+                f"did you mean {spelled(near[0])}?" if near else "see `secure-fl compare --help`."
+            )
+            raise SecureFLError(f"There is no option {spelled(name)[:50]!r}: {hint}")
+
+
 def _axes_of(table: Mapping[str, Any]) -> dict[str, Any]:
     keyed = _keys(table)
-    for name in keyed.keys() & {*Method.model_fields, *Preference.model_fields}:
-        raise SecureFLError(f"'{name}' holds for all sweeps: move it above the first [[sweep]].")
+    if shared := sorted(keyed.keys() & _SETTINGS):
+        raise SecureFLError(
+            f"{spelled(shared[0])!r} holds for all sweeps: move it above the first [[sweep]]."
+        )
+    _check_names(keyed, AXES)
     return keyed
+
+
+def _sweep(given: Mapping[str, object]) -> Sweep:
+    """Each axis has a value, a list of them, or text with commas between them."""
+    sweep = {}
+    for name, values in given.items():
+        if name in AXES:
+            items = values if isinstance(values, list) else [values]
+            parts = [part for x in items for part in (x.split(",") if isinstance(x, str) else [x])]
+            if not 0 < len(parts) <= MAX_SETUPS:
+                raise SecureFLError(f"Give {spelled(name)} from 1 to {MAX_SETUPS} values.")
+            sweep[name] = list(dict.fromkeys(_value(name, part) for part in parts))
+    return sweep
+
+
+def _value(name: str, given: object) -> Value:
+    field = AXES[name]
+    if isinstance(given, str):
+        given = given.strip() if name == "backbone" else given.strip().casefold()
+    if field.default is None and given in ("none", "off", "default"):
+        return None
+    shape: Any = Annotated[field.annotation, field]
+    try:
+        # Python would take true for 1.
+        value: Value = TypeAdapter(shape).validate_python(given, strict=isinstance(given, bool))
+    except ValidationError as error:
+        raise SecureFLError(
+            f"Invalid value {str(given)[:50]!r} for {spelled(name)}: {explain(error)}."
+        ) from error
+    return value
+
+
+def _expand(sweeps: Sequence[Sweep]) -> list[Setup]:
+    """Combinations that differ only in options without effect are one set-up."""
+    count = sum(math.prod(map(len, sweep.values())) for sweep in sweeps)
+    if count > MAX_SETUPS:
+        raise SecureFLError(
+            f"The grid has {count:,} combinations, over the limit of {MAX_SETUPS:,}: "
+            "vary fewer options at once, or use several [[sweep]] tables."
+        )
+    return distinct(
+        Setup.of("federated", dict(zip(sweep, row, strict=True)))
+        for sweep in sweeps
+        for row in product(*sweep.values())
+    )

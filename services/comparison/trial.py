@@ -1,26 +1,30 @@
 """Train one set-up on one split, and score it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.simulation import holdout_key, simulate
+from secure_fl.models.diagnosis import Diagnoser
+from secure_fl.models.features import Features
 from secure_fl.models.model import Model
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Photo
 from secure_fl.photos.split import in_holdout
 from secure_fl.progress import Progress
+from secure_fl.training import evaluate
 from secure_fl.training.alone import train_alone
 from secure_fl.training.recipe import Holdings
-from secure_fl.training.report import Report
+from secure_fl.training.report import Metrics, Report
 from services.comparison.cost import Cost, fill_cache, measure
 from services.comparison.grid import Setup
-from services.comparison.results import Figures, Trial, means
-from services.comparison.scores import headline, score
+from services.comparison.results import Figures, Trial, added, means, totals
 from services.comparison.study import Method
 from services.experiment import Gathered
 
@@ -40,30 +44,21 @@ class Job:
     def run(self, method: Method, per_photo: Cost) -> Trial:
         """It trains on a full cache, and is then charged as if it had filled the cache itself."""
         fill_cache(self.backbone, self._holdings(self.photos.pooled), self.progress)
-        reports, costs, scores, tests = [], [], [], []
-        for model, report, cost in self._train():
-            figures, test = score(model, self.photos.test, method, self.progress)
-            if self.setup.options["recipe"] != "closed-form":
-                figures["kept_closed_form"] = float(model.recipe == "closed-form")
-            reports.append(report)
-            costs.append(cost | {"training_photos": report.photos or 0})
+        reading = per_photo.times(sum(map(len, self._hands())))
+        costs, scores, tests = [reading.model_dump() | {"feature_seconds": reading.seconds}], [], []
+        for model, report, cost in self._train():  # one model, but for members alone
+            figures, test = self._score(model, method)
             scores.append(figures)
             tests.append(test)
+            costs.append(cost | {"training_photos": report.photos or 0})
         if not tests:
             raise SecureFLError("All photos fell in the holdout: add photos.")
-        spent = {name: sum(cost[name] for cost in costs) for name in costs[0]}
-        reading = per_photo.times(sum(map(len, self._hands())))
-        spent["seconds"] += reading.seconds
-        spent["watt_hours"] += reading.watt_hours
-        figures = means(scores) | spent | {"feature_seconds": reading.seconds}
-        confusion = np.sum([test.confusion for test in tests], axis=0).tolist()
-        trial = Trial(
-            figures=figures, test=tests[0].replace(confusion=tuple(map(tuple, confusion)))
-        )
+        figures, test = means(scores) | totals(costs), added(tests)
         if self.setup.training == "alone":
             worst = min(each["accuracy"] for each in scores)
-            return trial.replace(figures=figures | {"worst_accuracy": worst})
-        return trial.replace(rounds=tuple(_curve(reports[0])), notes=reports[0].notes)
+            return Trial(figures=figures | {"worst_accuracy": worst}, test=test)
+        rounds = tuple(map(_headline, report.rounds))
+        return Trial(figures=figures, test=test, rounds=rounds, notes=report.notes)
 
     def rehearse(self) -> None:
         """A first run also pays to load libraries and prepare kernels, so a tiny one goes first."""
@@ -99,7 +94,33 @@ class Job:
             sides[in_holdout(photo, key)].append(photo)
         return Holdings(*sides)
 
+    def _score(self, model: Model, method: Method) -> tuple[Figures, Metrics]:
+        photos, progress = self.photos.test, self.progress
+        # `evaluate` would decode each photo again, for a quality that no figure here depends on.
+        features, judge = Features.for_model(model, progress), Diagnoser(model).judge
+        diagnoses = [judge(rows[0], None) for rows in features.each(photos, ["clean"])]
+        metrics = evaluate.score(model, photos, diagnoses).metrics
+        figures = _headline(metrics)
+        if self.setup.options["recipe"] != "closed-form":
+            figures["kept_closed_form"] = float(model.recipe == "closed-form")
+        if method.symptoms:
+            recall, false_alarms = evaluate.symptom_rates(model, photos, progress)
+            rates = {"symptom_recall": recall, "false_alarms": false_alarms}
+            figures |= {name: rate for name, rate in rates.items() if rate is not None}
+        if method.degradations:
+            for condition, under in evaluate.evaluate_degraded(model, photos, progress).items():
+                figures["accuracy_" + re.sub(r"\W", "_", condition.lower())] = (
+                    under.metrics.accuracy
+                )
+        return figures, metrics
 
-def _curve(report: Report) -> Iterator[Figures]:
-    for metrics in report.rounds:
-        yield headline(metrics) | ({} if metrics.loss is None else {"loss": metrics.loss})
+
+def _headline(metrics: Metrics) -> Figures:
+    """Precision, recall and F1 are means over the classes that have photos."""
+    present = np.sum(metrics.confusion, axis=1) > 0
+    return {
+        "accuracy": metrics.accuracy,
+        "precision": fmean(metrics.precision[present].tolist() or [0]),
+        "recall": fmean(metrics.recall[present].tolist() or [0]),
+        "f1": metrics.macro_f1,
+    } | ({} if metrics.loss is None else {"loss": metrics.loss})

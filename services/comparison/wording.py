@@ -1,6 +1,7 @@
 """A comparison in words and cells, the same in a terminal and on the dashboard."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from services.comparison.grid import BASELINES, Setup, text_of
 from services.comparison.results import Comparison, Row, Spread
@@ -8,6 +9,7 @@ from services.comparison.selectors import Preference, choose, losses
 from services.wording import size
 
 NONE = "–"
+MOST_REMARKS = 8
 
 
 def energy_title(comparison: Comparison) -> str:
@@ -71,34 +73,43 @@ def name(comparison: Comparison, place: int) -> str:
     return f"#{place + 1} ({label})" if label else f"#{place + 1}"
 
 
-def footnotes(comparison: Comparison) -> list[str]:
+def footnotes(comparison: Comparison) -> Iterator[str]:
     repeats, tests = comparison.method.repeats, f"{comparison.test_photos:,} test photos"
     over = f"mean ± standard deviation over {repeats} splits" if repeats > 1 else "from one split"
-    lines = [
-        f"Scores are percentages, {over}, of {comparison.photos:,} photos to train on and "
-        + (f"the same {tests}." if comparison.test_is_fixed else f"{tests}."),
-        "Time and energy are of all members together, each set-up paying for its own features, "
-        f"on {comparison.machine}. Upload is of one member.",
-        "Energy is measured by hardware counters, which count other programs too."
-        if comparison.energy == "measured"
-        else "Energy, and so η, is an estimate from processor time: no counter could be read.",
-    ]
-    if comparison.method.baselines:
-        lines.insert(
-            1, "Pooled and Alone (the mean member) are accuracies with no federation or DP."
-        )
-    kept = [
-        f"#{number}"
-        for number, row in enumerate(comparison.federated, 1)
-        if "kept_closed_form" in row.figures and row.figures["kept_closed_form"].mean == 1
-    ]
-    if kept:
-        lines.append(f"No round beat the closed form, which was kept, in {', '.join(kept)}.")
     if comparison.shared:
-        lines.insert(0, f"In every set-up: {comparison.shared}.")
+        yield f"In every set-up: {comparison.shared}."
+    yield (
+        f"Scores are percentages, {over}, of {comparison.photos:,} photos to train on and "
+        + (f"the same {tests}." if comparison.test_is_fixed else f"{tests}.")
+    )
+    if comparison.method.baselines:
+        yield "Pooled and Alone (the mean member) are accuracies with no federation or DP."
+    yield (
+        "Time and energy are of all members together, each set-up paying for its own features, "
+        f"on {comparison.machine}. Upload is of one member."
+    )
+    if comparison.energy == "measured":
+        yield "Energy is measured by hardware counters, which count other programs too."
+    else:
+        yield "Energy, and so η, is an estimate from processor time: no counter could be read."
     if {"epsilon", "aggregation"} & {*comparison.axes}:
-        lines.append("The selectors give privacy no weight: settle ε and the aggregation first.")
-    return lines
+        yield "The selectors give privacy no weight: settle ε and the aggregation first."
+    yield from _remarks(comparison.federated)
+
+
+def _remarks(rows: Sequence[Row]) -> Iterator[str]:
+    """What the runs said, such as that a crop was left out. The commonest come first."""
+    said = defaultdict(list)
+    for number, row in enumerate(rows, 1):
+        kept = row.figures.get("kept_closed_form")
+        for note in row.notes:
+            said[note].append(f"#{number}")
+        if kept and kept.mean == 1:
+            said["No round beat the closed form, which was kept."].append(f"#{number}")
+    for note in sorted(said, key=lambda note: -len(said[note]))[:MOST_REMARKS]:
+        yield note if len(said[note]) == len(rows) else f"{', '.join(said[note])}: {note}"
+    if len(said) > MOST_REMARKS:
+        yield "comparison.csv has more notes on the runs."
 
 
 def failures(comparison: Comparison) -> list[str]:
@@ -145,7 +156,7 @@ def _limits(preference: Preference) -> str:
 
 
 def _nothing_fits(comparison: Comparison) -> str:
-    rows: Sequence[Row] = comparison.federated
+    rows = comparison.federated
     quickest, leanest = (
         min(range(len(rows)), key=lambda place: rows[place].figures[figure].mean)
         for figure in ("seconds", "watt_hours")

@@ -63,9 +63,9 @@ def test_crops_are_sorted_and_in_their_commonest_spelling():
     )
 
 
-def test_photos_without_a_crop_join_one_only_if_the_classes_of_either_hold_the_others():
+def test_photos_without_a_crop_join_one_only_if_it_has_all_their_classes():
     assert [crop.name for crop in crops_of(photos("bean/a", "bean/b", "/a"))] == ["bean"]
-    assert crops_of(photos("bean/A", "/a", "/a", "/c")) == (Crop(name="bean", classes=("a", "c")),)
+    assert [crop.name for crop in crops_of(photos("corn/a", "/a", "/c"))] == ["", "corn"]
     assert [crop.name for crop in crops_of(photos("bean/a", "bean/b", "/a", "/c"))] == ["", "bean"]
     assert len(crops_of(photos("bean/a", "corn/a", "/a", "/c"))) == 3
 

@@ -169,11 +169,10 @@ def test_zips_that_are_named_after_crops_stay_apart(tmp_path):
         scan(tmp_path, crops=BEANS)
 
 
-def test_a_zip_beside_a_whole_crop_is_another(tmp_path):
+def test_a_zip_beside_a_crop_is_another(tmp_path):
     write_zip(tmp_path / "corn.zip", ["healthy/1.jpg", "rust/2.jpg"])
-    assert {p.crop for p in scan(write(tmp_path, ["beans/rust/3.jpg"])).photos} == {"beans"}
-    found = scan(write(tmp_path, ["beans/healthy/4.jpg"]))
-    assert [p.crop for p in found.photos] == ["beans", "beans", "corn", "corn"]
+    found = scan(write(tmp_path, ["beans/rust/3.jpg"]))
+    assert [p.crop for p in found.photos] == ["beans", "corn", "corn"]
 
 
 def test_a_zip_that_is_one_class_keeps_its_name(tmp_path):
@@ -188,10 +187,7 @@ def test_a_refusal_names_the_folder_as_it_is(tmp_path):
         scan(tmp_path)
 
 
-def test_a_clinics_photos_make_no_second_crop(tmp_path):
-    found = scan(write(tmp_path, ["Healthy/1.jpg", "RUST/1.jpg", "beans___rust/1.jpg"]))
-    assert [f"{p.crop}/{p.label.lower()}" for p in found.photos] == [
-        "beans/healthy",
-        *["beans/rust"] * 2,
-    ]
+def test_photos_with_no_crop_join_the_one_that_has_their_classes(tmp_path):
+    found = scan(write(tmp_path, ["RUST/1.jpg", "beans___healthy/1.jpg", "beans___rust/1.jpg"]))
+    assert {photo.crop for photo in found.photos} == {"beans"}
     assert found.remarks() == ["Photos with no crop are read as 'beans', like those beside them."]

@@ -45,6 +45,7 @@ def test_saved_results_are_shown_again_under_other_weights(compare, tmp_path):
         ("photos --recipe head,heads", "'heads' for recipe"),
         ("photos --repeats 0", "repeats"),
         ("photos", "photos"),
+        (".", "would be read as photos"),
     ],
 )
 def test_a_mistake_gets_one_line(compare, arguments, message):

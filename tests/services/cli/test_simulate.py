@@ -36,6 +36,7 @@ def test_each_top_folder_can_be_a_member(tmp_path):
         (("--recipe", "magic"), "closed-form"),
         (("--max-photos", 61), "multiple of 10000"),
         (("--test", "nowhere"), "nowhere"),
+        (("--out", __file__), "name another with --out"),
     ],
 )
 def test_a_mistake_gets_one_line(drawn, tmp_path, options, cause):
@@ -43,3 +44,9 @@ def test_a_mistake_gets_one_line(drawn, tmp_path, options, cause):
     assert result.out == ""
     assert result.err.splitlines()[-1].startswith("Error: ")
     assert cause in result.err.splitlines()[-1]
+
+
+def test_an_option_without_effect_is_named(tmp_path):
+    options = ("--recipe", "head", "--rounds", 2, "--proximal", 1, "--delta", 1e-6)
+    *notes, _ = cli("simulate", tmp_path, "--out", tmp_path, *options, status=2).err.splitlines()
+    assert [note.split()[0] for note in notes] == ["--delta", "--proximal"]

@@ -66,8 +66,9 @@ def test_a_baseline_is_never_recommended_and_an_estimate_is_always_labelled():
     assert all("Wh estimated" in answer for answer in answers)
 
 
-def test_it_says_where_the_rounds_never_helped():
-    assert wording.footnotes(made_up())[-1].endswith("which was kept, in #1.")
+def test_it_passes_on_the_runs_notes_and_says_where_the_rounds_never_helped():
+    *_, of_all, of_one = wording.footnotes(made_up())
+    assert (of_all, of_one) == (HOSTILE, "#1: No round beat the closed form, which was kept.")
 
 
 def test_it_says_when_nothing_fits():

@@ -14,7 +14,7 @@ from services.experiment import read
 
 @pytest.fixture(scope="module")
 def photos(drawn):
-    return read([drawn / "train"], None, drawn / "test", print, silent)
+    return read(drawn / "train", None, drawn / "test", False, print, silent)
 
 
 @pytest.fixture
