@@ -24,9 +24,8 @@ from services.coordinator.client import Operator
 from services.coordinator.home import CoordinatorHome
 from services.coordinator.service import Service
 from services.coordinator.views import RunOrder
-from services.demo.federation import in_background
 from services.member.link import Link
-from services.web import Server, listen
+from services.web import Server, in_background, listen
 
 PROMPT, BULKY = 50, 500  # milliseconds; the second for a request that moves over a megabyte
 REPEATS = 5

@@ -46,6 +46,10 @@ def address_of(text: str) -> str:
     return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
 
 
+def is_loopback(address: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", httpx.URL(address).host))
+
+
 Address = Annotated[str, AfterValidator(address_of)]
 
 

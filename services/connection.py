@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from secure_fl.errors import FormatError, SecureFLError
 from secure_fl.federation.identity import Identity
 from services.calls import call
-from services.codes import Anchor, Code
+from services.codes import Anchor, Code, is_loopback
 
 SIGN_IN = "sign-in"
 CHALLENGE = "WWW-Authenticate"
@@ -85,6 +85,7 @@ def _client(address: str, verify: ssl.SSLContext | bool) -> httpx.Client:
         return httpx.Client(
             base_url=address,
             verify=verify,
+            trust_env=not is_loopback(address),  # no proxy can reach it
             timeout=TIMEOUT,
             limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
             headers={"Accept-Encoding": "identity"},

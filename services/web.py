@@ -5,8 +5,8 @@ import os
 import socket
 import ssl
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -146,3 +146,14 @@ class Server(uvicorn.Server):
         """An idle client never answers TLS's goodbye."""
         for connection in list(self.server_state.connections):
             connection.transport.abort()
+
+
+@contextmanager
+def in_background(server: Server, listener: socket.socket) -> Iterator[None]:
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(10)

@@ -18,7 +18,7 @@ def demo(
         Path | None,
         typer.Argument(help="A folder of <class>/ or <crop>/<class>/; bean leaves unless given."),
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="For the page.")] = 8501,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The page's port.")] = 8501,
 ) -> None:
     """Train a five-member federation on this machine, watch it, and try the model."""
     from services.demo import LOOPBACK

@@ -4,21 +4,17 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from fastapi import APIRouter, FastAPI
 
 from secure_fl.errors import SecureFLError
-from secure_fl.storage import write_durably
 from services.calls import Refused
-from services.clinic import experts
 from services.clinic.clinic import Clinic
-from services.clinic.doctor import Doctor, Fetch
+from services.clinic.doctor import Fetch
 from services.clinic.expert_api import expert_routes
 from services.clinic.farmer_api import farmer_routes
 from services.clinic.limits import LimitSending
 from services.clinic.schema import MAX_BODY
-from services.coordinator.client import Operator
 from services.pages import Demo, Site, pages
 from services.web import create_api
 
@@ -65,24 +61,6 @@ def clinic_app(clinic: Clinic, fetch: Fetch | None = None, demo: Demo | None = N
     app.include_router(APIRouter(lifespan=upkeep))
     app.mount("/", pages(Site(clinic=app, demo=demo)))
     return app
-
-
-def demo_app(folder: Path, *, operator: Operator, samples: list[Path], drawn: bool) -> FastAPI:
-    """The operator's pages and a clinic together, both signed in. For loopback alone."""
-
-    def fetch(downloads: Path) -> Path | None:
-        if (model := operator.published()) is None:
-            return None
-        file = downloads / f"{model}.safetensors"
-        if not file.exists():
-            write_durably(file, operator.model_file(model))
-        return file
-
-    clinic = Clinic(folder, Doctor(drawn=drawn), keep_days=90)
-    with clinic.database.session() as session:
-        name = "the demo's expert"
-        token = experts.sign_in(session, name, experts.add(session, name))
-    return clinic_app(clinic, fetch, Demo(operator, token, samples, drawn))
 
 
 async def _repeat(chore: Callable[[], float]) -> None:

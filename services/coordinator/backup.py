@@ -1,7 +1,7 @@
 """All that a coordinator can't make again, as one ZIP file."""
 
+import os
 import re
-import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -36,11 +36,11 @@ def back_up(home: CoordinatorHome, file: Path) -> None:
             with closing(sqlite3.connect(home.database.path, timeout=LOCK_SECONDS)) as source:
                 source.execute("VACUUM INTO ?", [str(snapshot)])
             draft.touch(mode=0o600)
-            with zipfile.ZipFile(draft, "w") as archive:
-                for path in sorted(home.folder.rglob("*")):
-                    if KEPT.fullmatch(name := path.relative_to(home.folder).as_posix()):
-                        archive.write(snapshot if name == DATABASE else path, name)
-            shutil.move(draft, file)
+            with draft.open("wb") as stream:
+                _pack(home.folder, snapshot, stream)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.rename(file)
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", error)
         raise StorageError(
@@ -59,12 +59,21 @@ def restore(file: Path, folder: Path | None) -> CoordinatorHome:
         except StorageError:
             raise
         except Exception as error:  # zipfile and its decompressors raise many kinds
-            raise FormatError(f"{file} is damaged, or is not a coordinator's backup.") from error
+            raise FormatError(
+                f"{file} is damaged, or is no backup. Name a file that `coordinator backup` wrote."
+            ) from error
         home = CoordinatorHome(draft)
         with closing(home.database):
             _reopen(home, file.name)
             home.check_keys()
     return CoordinatorHome(folder)
+
+
+def _pack(folder: Path, database: Path, stream: BinaryIO) -> None:
+    with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
+        for path in sorted(folder.rglob("*")):
+            if KEPT.fullmatch(name := path.relative_to(folder).as_posix()):
+                archive.write(database if name == DATABASE else path, name)
 
 
 def _unpack(stream: BinaryIO, folder: Path) -> None:

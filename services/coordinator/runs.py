@@ -79,7 +79,8 @@ class Runs:
             return Run(_view(row), charter, Plan.from_bytes(row.plan))
 
     def resume(self, run: Run) -> Coordinator:
-        return Coordinator(run.charter, run.plan, FolderStore(self._folder(run.plan)))
+        store = FolderStore(self._folder(run.plan))
+        return Coordinator(run.charter, run.plan, store, invited=run.view.members)
 
     def save(self, view: RunView, sample: Sample | None) -> None:
         with self._session() as session:

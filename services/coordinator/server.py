@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 
+from services.codes import is_loopback
 from services.coordinator.api import create_app
 from services.coordinator.home import CoordinatorHome
 from services.coordinator.service import Service
@@ -18,7 +19,7 @@ def interface_for(address: str) -> tuple[str, int]:
     """Where to listen so as to be reached at this address."""
     parts = urlsplit(address)
     host, port = parts.hostname or "", parts.port or 443
-    if host == "localhost" or host.startswith("127.") or host == "::1":
+    if is_loopback(address):
         return host, port
     return "::" if ":" in host else "0.0.0.0", port
 

@@ -1,26 +1,23 @@
 """A federation on loopback, set up by the same steps that people take."""
 
 import os
-import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from secure_fl.federation.policy import Policy
-from secure_fl.models.backbones import pin
 from secure_fl.models.pinned import DEFAULT_BACKBONE
 from secure_fl.photos.photo import Crop
 from services.codes import Code
 from services.coordinator.client import Operator
 from services.coordinator.home import CoordinatorHome, Setup
 from services.coordinator.server import coordinator_server
-from services.coordinator.terms import Terms, checked_crops
+from services.coordinator.terms import Terms, checked_crops, pinned
 from services.demo import LOOPBACK, MEMBERS
 from services.member.home import MemberHome
-from services.web import Server, listen
+from services.web import in_background, listen
 
 LOG = "log"
 
@@ -28,13 +25,12 @@ LOG = "log"
 @contextmanager
 def federation(folder: Path, name: str, photos: Path, crops: Sequence[Crop]) -> Iterator[Operator]:
     """A serving coordinator, and a process for each member, which has approved the charter."""
-    os.environ["NO_PROXY"] = os.environ["no_proxy"] = f"{LOOPBACK},{os.getenv('no_proxy', '')}"
     with ExitStack() as stack:
         listener = stack.enter_context(listen(LOOPBACK, 0))
         setup = Setup(
             name=name,
             address=f"{LOOPBACK}:{listener.getsockname()[1]}",
-            terms=Terms(crops=checked_crops(crops), backbones=(pin(DEFAULT_BACKBONE),)),
+            terms=Terms(crops=checked_crops(crops), backbones=pinned([DEFAULT_BACKBONE])),
         )
         home = CoordinatorHome.create(folder / "coordinator", setup)
         stack.callback(home.database.close)
@@ -56,17 +52,6 @@ def federation(folder: Path, name: str, photos: Path, crops: Sequence[Crop]) -> 
 
 def last_words(folder: Path, member: str) -> str:
     return (folder / member / LOG).read_text("utf-8").strip().rpartition("\n")[2]
-
-
-@contextmanager
-def in_background(server: Server, listener: socket.socket) -> Iterator[None]:
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        thread.join(10)
 
 
 @contextmanager

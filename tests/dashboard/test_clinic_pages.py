@@ -14,8 +14,7 @@ from services.clinic.client import Farmer
 from services.clinic.clinic import Clinic
 from services.clinic.doctor import Doctor
 from services.clinic.server import clinic_app
-from services.demo.federation import in_background
-from services.web import Server, listen
+from services.web import Server, in_background, listen
 from tests.dashboard.kit import DESKTOP, PATIENCE, fits, follow, press, send, serve_clinic, sign_in
 from tests.services.clinic.kit import MARKUP, SECRET, dark, leaf, model_of, with_metadata
 from tests.services.federation.federation import free_port

@@ -3,6 +3,7 @@
 The keys are throwaway and the numbers synthetic. Nothing here depends on today's date.
 """
 
+import json
 import shutil
 from datetime import timedelta
 from hashlib import sha256
@@ -13,13 +14,18 @@ import pytest
 from cryptography import x509
 
 from secure_fl.federation.charter import Charter
+from secure_fl.federation.coordinator import Coordinator
+from secure_fl.federation.identity import Identity
+from secure_fl.federation.member import Member
 from secure_fl.federation.messages import Reply
+from secure_fl.federation.policy import Policy
 from secure_fl.federation.position import Position
 from secure_fl.federation.selection import HOLDOUT_KEY, Selector
 from secure_fl.federation.trail import Joined, Trail
 from secure_fl.models.model import Model
 from secure_fl.privacy.accounting import cost_of
 from secure_fl.privacy.ledger import Ledger
+from secure_fl.storage import FolderStore
 from services.clinic import advice, board, experts
 from services.clinic.cases import Cases
 from services.clinic.tables import open_database
@@ -32,7 +38,7 @@ from services.coordinator.membership import Membership
 from services.coordinator.runs import Runs
 from services.member.home import MemberHome, Question
 from services.member.journal import Comparison, Journal, Tally
-from tests.federation.toy import photos
+from tests.federation.toy import Toy, photos
 
 
 @pytest.fixture
@@ -138,6 +144,17 @@ def test_a_run_that_was_stopped_while_its_first_sum_opened(samples, member):
     assert (trail.plan, trail.answered) == (joined.plan.digest(), reply.request)
     assert (trail.roster, trail.uploaded.step, trail.released) == (position.roster, 0, 0)
     assert reply.answer.commitment == position.commitments["m001"]
+
+
+def test_an_encrypted_run_that_was_stopped_before_its_last_decryption_ends(samples):
+    store = FolderStore(samples / "encrypted")  # the coordinator's and one member's, together
+    charter, plan = Charter.from_store(store, "charter"), Joined.from_store(store, "run").plan
+    member = Member(Identity(store.get("identity.key")), charter, Policy(), list, store, Toy)
+    coordinator = Coordinator(charter, plan, store, recipes=Toy)
+    coordinator.receive("m001", member.handle(coordinator.requests()["m001"]))
+    sums = json.loads(coordinator.model)
+    assert sums["tally 0"][:2] == [3442, 3418]  # from the sealed state
+    assert sums["tally 1"][:2] == [1038, 1141]  # from the ciphertext
 
 
 def test_the_clinics_database(samples):

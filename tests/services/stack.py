@@ -28,9 +28,8 @@ from services.coordinator.runs import Runs
 from services.coordinator.service import Service
 from services.coordinator.terms import Terms
 from services.coordinator.views import Amendment, Enrolment, InvitationRequest, RunOrder
-from services.demo.federation import in_background
 from services.homes import sole_user
-from services.web import Server, listen
+from services.web import Server, in_background, listen
 
 CROPS = (Crop(name="", classes=("healthy", "leaf_spot", "rust"), healthy=("healthy",)),)
 BACKBONE = PinnedBackbone(name="mobilenetv3-large", weights="0" * 64)

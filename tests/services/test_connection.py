@@ -31,11 +31,13 @@ def test_a_damaged_pin_is_named(root):
 
 
 @pytest.mark.parametrize("proxy", ["socks://me:secret@127.0.0.1:1", "127.0.0.1:port"])
-def test_a_proxy_setting_that_httpx_refuses_is_named(proxy, monkeypatch):
+def test_a_bad_proxy_setting_is_named_and_loopback_needs_none(proxy, monkeypatch):
     monkeypatch.setenv("all_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
     with pytest.raises(SecureFLError, match="ALL_PROXY") as error:
-        connect(ADDRESS, ANCHOR)
+        connect("https://fl.example.org", ANCHOR)  # this sends nothing
     assert "secret" not in str(error.value)
+    assert not connect(ADDRESS, ANCHOR).trust_env
 
 
 def test_a_connection_is_kept_from_one_heartbeat_to_the_next():

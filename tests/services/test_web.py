@@ -9,8 +9,7 @@ from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
 from services import stalls
-from services.demo.federation import in_background
-from services.web import MAX_PAGE_MESSAGE, BodyLimit, Server, listen
+from services.web import MAX_PAGE_MESSAGE, BodyLimit, Server, in_background, listen
 from tests.services.stack import until
 
 HALF_SENT = b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\n" + bytes(80)

@@ -106,3 +106,10 @@ def test_a_backup_of_a_damaged_file_restores_nothing(backup, tmp_path, name):
         for each in old.namelist():
             new.writestr(each, b"[" * 100_000 if each == name else old.read(each))
     assert restored(data.getvalue(), tmp_path) is None
+
+
+def test_a_run_that_lost_its_state_invites_nobody_new(tmp_path):
+    seat(home := make_home(tmp_path), "abcd")
+    (runs := Runs(home)).start(RunOrder(members=("a", "b", "d")))
+    runs.forget(runs.current())
+    assert runs.resume(runs.current()).requests().keys() == {"a", "b", "d"}

@@ -69,7 +69,7 @@ def test_nothing_planted_at_a_member_reaches_the_coordinator(federation):
     federation.serve("note_calls")
     federation.start("abc")
     run = federation.train()
-    federation.watch(run, lambda view: view.waiting.get("a") == Code.FAILED.meaning)
+    federation.watch(run, lambda view: view.waiting.get("a") == Code.CLASSES.meaning)
     federation.members["a"].says("Unknown class 'PLANTED-class'")
     federation.member("a", "set", "--alias", "PLANTED-class=leaf_spot")
     federation.finish(run)
