@@ -37,8 +37,8 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     yield timed(LIGHT, "compare --dry-run", "--preset", "plantvillage-federated")
     yield timed(3 * HEAVY, "compare --members 3,5 --repeats 1", small, *out, note=count)
     yield timed(LIGHT, "compare", *out, note="(its results again)")
-    yield timed(LIGHT, "clinic experts", "--home", scratch / "clinic")
     yield from endpoints.of_clinic(model, phone.read_bytes(), scratch / "clinic")
+    yield timed(LIGHT, "clinic experts", "--home", scratch / "clinic")
     cues = {"Watch them": HEAVY, "is published": 6 * HEAVY}
     yield from Terminal(note=count).start("demo", cues, small, "--port", 0)
 

@@ -1,16 +1,20 @@
 """The contract between our two adapters and Flower's SuperLink."""
 
+import hashlib
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.proto.message_pb2 import Metadata, PullObjectRequest, PushObjectRequest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from secure_fl.errors import FormatError
+from secure_fl.errors import FormatError, SecureFLError
 from services.calls import Refused, Unreachable, call
 from services.connection import CHUNK, MAX_MESSAGE
 from services.coordinator import link as coordinator_link
@@ -236,3 +240,35 @@ def test_a_member_takes_no_oversized_part_either(stack, monkeypatch):
         post(stack, a=noise(2 * CHUNK))
     with pytest.raises(FormatError, match="over the limit"):
         line.link.receive()
+
+
+PARTS = st.binary(max_size=30) | st.builds(
+    "{} {} {}\0abc".format,
+    st.sampled_from(["ArrayChunk", "Array"]),
+    st.sampled_from(["", "0" * 64]),
+    st.integers(-1, 4),
+).map(str.encode)
+
+
+@given(st.lists(PARTS, max_size=3), st.binary())
+def test_any_parts_and_bytes_give_a_reply_or_a_clean_error(parts, junk):
+    link = coordinator_link.Link()
+    link.post({"a": b"question"})
+    ids = tuple(hashlib.sha256(part).hexdigest() for part in parts)
+    stamp = Metadata(reply_to_message_id=link._exchanges["a"].id)
+    message, tree = Parcel(b"", ids).to_flower(stamp)
+    push = PushMessagesRequest(messages_list=[message], message_object_trees=[tree])
+    calls = [
+        ("push-messages", push.SerializeToString()),
+        *((route, junk) for route in link._routes),
+    ]
+    for chunk, part in zip(ids, parts, strict=True):
+        push = PushObjectRequest(object_id=chunk, object_content=part)
+        calls.append(("push-object", push.SerializeToString()))
+    for route, body in calls:
+        with suppress(SecureFLError):
+            link.serve("a", route, body)
+    taken = link.take()
+    assert taken is None or taken[2] in (b"", b"abc" * len(parts))
+    link.post({})
+    assert len(link.objects) == 0
