@@ -17,7 +17,7 @@ from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress
 from secure_fl.record import Record
-from secure_fl.training.private.stage import VIEWS as PRIVATE_VIEWS
+from secure_fl.training.private.context import VIEWS as PRIVATE_VIEWS
 from secure_fl.training.recipe import Holdings
 from secure_fl.training.ridge import VIEWS
 
@@ -42,7 +42,7 @@ def machine() -> str:
 
 
 def measure(work: Callable[[], T]) -> tuple[T, Cost]:
-    gc.collect()  # or this work might pay to clear up after the last
+    gc.collect(1)  # the last work's garbage; searching all of torch's objects too is slow
     joules, started = energy.joules(), time.perf_counter()
     result = work()
     seconds = time.perf_counter() - started

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections.abc import Iterable
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from services.comparison.results import Comparison, Row
 from services.comparison.selectors import choose
 
 GREEN, ORANGE, BLUE, GREY = "#25683a", "#d9730d", "#2b6cb0", "#59655b"
-MOST_ROWS, MOST_CURVES = 60, 10  # that can be told apart; the best by F1 are drawn
+MOST_ROWS, MOST_CURVES = 60, 10  # that can be told apart; the best by F1 are named
 
 
 def trade_off(comparison: Comparison) -> bytes:
@@ -24,13 +25,12 @@ def trade_off(comparison: Comparison) -> bytes:
         ("seconds", "Time in seconds", preference.max_seconds),
     )
     for axes, (name, title, limit) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
-        for place, row in enumerate(rows):
-            cost, f1 = row.figures[name], row.figures["f1"]
-            colour, size = (ORANGE, 11) if place == picked else (GREEN, 5)
-            axes.errorbar(
-                cost.mean, f1.mean, f1.sd, cost.sd, "o", color=colour, ms=size, elinewidth=0.5
-            )
-            axes.annotate(str(place + 1), (cost.mean, f1.mean), (4, 4), textcoords="offset points")
+        for some, colour, size in ((rows, GREEN, 5), ([rows[picked]], ORANGE, 11)):
+            (cost, cost_sd), (f1, f1_sd) = _spreads(some, name), _spreads(some, "f1")
+            axes.errorbar(cost, f1, f1_sd, cost_sd, "o", color=colour, ms=size, elinewidth=0.5)
+        for place in {picked, *_best(enumerate(rows), MOST_ROWS)}:
+            point = rows[place].figures[name].mean, rows[place].point.f1
+            axes.annotate(str(place + 1), point, (4, 4), textcoords="offset points")
         if limit:
             axes.axvline(limit, color=GREY, linestyle="--", label="Limit")
             axes.legend()
@@ -44,7 +44,7 @@ def trade_off(comparison: Comparison) -> bytes:
 
 
 def accuracy(comparison: Comparison) -> bytes:
-    shown = _best(comparison, comparison.federated, MOST_ROWS)
+    shown = _best(enumerate(comparison.federated), MOST_ROWS)
     figure = Figure((11, 1.5 + 0.4 * len(shown)), layout="constrained")
     axes = figure.subplots()
     for title, colour, marker, shift, rows in (
@@ -52,11 +52,12 @@ def accuracy(comparison: Comparison) -> bytes:
         ("Federated", GREEN, "o", 0, list(shown.values())),
         ("Alone", ORANGE, "^", 0.2, [comparison.baseline(r, "alone") for r in shown.values()]),
     ):
-        found = {line + shift: row.figures["accuracy"] for line, row in enumerate(rows) if row}
+        found = {line + shift: row for line, row in enumerate(rows) if row}
         if found:
-            means, errors = zip(*((x.mean, x.sd or 0) for x in found.values()), strict=True)
+            means, errors = _spreads(found.values(), "accuracy")
             axes.errorbar(means, list(found), None, errors, marker, color=colour, label=title)
-    axes.set_yticks(range(len(shown)), [textwrap.fill(name, 70) for name in shown])
+    names = [textwrap.fill(wording.name(comparison, place), 70) for place in shown]
+    axes.set_yticks(range(len(shown)), names)
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper right", ncols=3)
@@ -65,13 +66,14 @@ def accuracy(comparison: Comparison) -> bytes:
 
 
 def rounds(comparison: Comparison) -> bytes:
-    curves = [row for row in comparison.federated if len(row.rounds) > 1]
+    curves = [(n, row) for n, row in enumerate(comparison.federated) if len(row.rounds) > 1]
     figure = Figure((11, 5.5), layout="constrained")
     panels = figure.subplots(1, 2)
     for axes, name in zip(panels, ("accuracy", "loss"), strict=True):
-        for label, row in _best(comparison, curves, MOST_CURVES).items():
+        for place, row in _best(curves, MOST_CURVES).items():
             values = [figures.get(name, float("nan")) for figures in row.rounds]
-            axes.plot(values, marker=".", label=label if name == "accuracy" else None)
+            label = wording.name(comparison, place) if name == "accuracy" else None
+            axes.plot(values, marker=".", label=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         _finish(axes, "Round", f"{name.capitalize()} on the holdout")
     panels[0].yaxis.set_major_formatter(PercentFormatter(1))
@@ -79,10 +81,14 @@ def rounds(comparison: Comparison) -> bytes:
     return _png(figure)
 
 
-def _best(comparison: Comparison, rows: list[Row], most: int) -> dict[str, Row]:
-    best = sorted(rows, key=lambda row: -row.point.f1)[:most]
-    numbered = enumerate(comparison.federated)
-    return {wording.name(comparison, place): row for place, row in numbered if row in best}
+def _best(rows: Iterable[tuple[int, Row]], most: int) -> dict[int, Row]:
+    """Of rows with their positions, in the order of those."""
+    return dict(sorted(sorted(rows, key=lambda each: -each[1].point.f1)[:most]))
+
+
+def _spreads(rows: Iterable[Row], name: str) -> tuple[list[float], list[float]]:
+    figures = [row.figures[name] for row in rows]
+    return [figure.mean for figure in figures], [figure.sd or 0 for figure in figures]
 
 
 def _finish(axes: Axes, across: str, up: str) -> None:

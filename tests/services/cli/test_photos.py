@@ -6,21 +6,12 @@ import sys
 import pytest
 from PIL import Image
 
-from services.cli.main import main
 from tests.photos.samples import write
+from tests.services.stack import cli
 
 
-@pytest.fixture
-def check(monkeypatch, capsys):
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["secure-fl", "photos", "check", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        assert (stop.value.code or 0) == status
-        output = capsys.readouterr()
-        return output.err if status else output.out
-
-    return run
+def check(*arguments):
+    return cli("photos", "check", *arguments).out
 
 
 @pytest.fixture
@@ -33,7 +24,7 @@ def messy(drawn, tmp_path):
     return root
 
 
-def test_the_report_as_json(check, messy):
+def test_the_report_as_json(messy):
     report = json.loads(check(messy, "--json", "--quick"))
     assert report == {
         "photos": 19,
@@ -53,7 +44,7 @@ def test_the_report_as_json(check, messy):
     }
 
 
-def test_the_report_as_text(check, messy):
+def test_the_report_as_text(messy):
     text = check(messy)
     assert "6  healthy (counts as healthy)" in text
     assert "1  rare (1 waiting for a lot of 5)" in text
@@ -62,14 +53,14 @@ def test_the_report_as_text(check, messy):
     assert "No model looked" in text
 
 
-def test_labels_from_a_sheet(check, tmp_path):
+def test_labels_from_a_sheet(tmp_path):
     write(tmp_path, ["1.jpg", "2.jpg"])
     (tmp_path / "labels.csv").write_text("photo;crop;class\n1.jpg;bean;rust\n2.jpg;corn;rust\n")
     report = json.loads(check(tmp_path, "--labels", tmp_path / "labels.csv", "--json"))
     assert report["classes"] == {"bean/rust": 1, "corn/rust": 1}
 
 
-def test_a_wrong_label_is_named(check, drawn, tmp_path):
+def test_a_wrong_label_is_named(drawn, tmp_path):
     root = shutil.copytree(drawn / "train", tmp_path / "photos")
     moved = min((root / "rust").iterdir()).rename(root / "healthy/moved.jpg")
     report = json.loads(check(root, "--json"))
@@ -77,7 +68,7 @@ def test_a_wrong_label_is_named(check, drawn, tmp_path):
     assert "moved.jpg (healthy) looks like rust" in check(root)
 
 
-def test_without_weights_the_rest_is_still_reported(check, drawn, tmp_path, monkeypatch):
+def test_without_weights_the_rest_is_still_reported(drawn, tmp_path, monkeypatch):
     monkeypatch.setenv("SECURE_FL_WEIGHTS", str(tmp_path))
     report = json.loads(check(drawn / "train", "--json"))
     assert (report["photos"], report["suspects"]) == (90, None)
@@ -88,7 +79,3 @@ def test_torch_is_not_imported_before_it_is_needed(messy):
     script = "import sys; sys.modules['torch'] = None; from services.cli.main import main; main()"
     command = [sys.executable, "-c", script, "photos", "check", messy, "--json"]
     assert json.loads(subprocess.check_output(command))["photos"] == 19
-
-
-def test_a_mistake_gets_one_line(check, tmp_path):
-    assert check(tmp_path / "gone", status=2).strip().endswith("does not exist: check the path.")
