@@ -9,7 +9,7 @@ from secure_fl.aggregation.fixed_point import Tensors
 from secure_fl.models.features import Features
 from secure_fl.models.model import Guard, Layer, Model, crop_indices
 from secure_fl.progress import Progress, silent
-from secure_fl.training import averaging, head, ridge, scoring
+from secure_fl.training import averaging, head, ridge, standings
 from secure_fl.training.closed_form import ClosedForm
 from secure_fl.training.holdout import received
 from secure_fl.training.learner import Learner
@@ -18,10 +18,6 @@ from secure_fl.training.report import Report
 from secure_fl.training.settings import Settings
 from secure_fl.training.standings import Standings
 from secure_fl.training.tuning import ROUNDS
-
-
-def gradient_recipe(settings: Settings, progress: Progress = silent) -> Recipe:
-    return Gradient(settings, progress)
 
 
 class Gradient(Recipe):
@@ -45,7 +41,7 @@ class Gradient(Recipe):
     @cached_property
     def steps(self) -> Sequence[Step]:
         settings, (first, last) = self.settings, self._closed.steps
-        scores = scoring.layout(settings)
+        scores = standings.layout(settings)
         updates = averaging.layout(self._learner.shapes, settings.members, settings.max_photos)
         both, fraction = {**scores, **updates}, settings.tuning.fraction
         steps = [
@@ -83,19 +79,7 @@ class Gradient(Recipe):
             return self._closed.finish(1, state, total)
         if step == self._refitting:
             return state | _stored(self._refit(self._best(state), total))
-        tuning, standings = self.settings.tuning, _standings(state).after(total)
-        state = state | _named("standings", standings._asdict())
-        if 0 < standings.done == standings.best:
-            state |= _stored(self._model_now(state, standings.done))
-        if step == self._scoring or standings.is_stalled(tuning.patience):
-            training = ("now/", "velocity/", "fixed/")
-            return {name: values for name, values in state.items() if not name.startswith(training)}
-        momentum = tuning.momentum if tuning.strategy == "fedavgm" else 0
-        now, velocity = averaging.advance(
-            _group(state, "now"), _group(state, "velocity"), total, momentum
-        )
-        shortened = {"shortened": state["shortened"] + total["shortened"]}
-        return state | _named("now", now) | _named("velocity", velocity) | shortened
+        return self._after_round(state, total, last=step == self._scoring)
 
     def following(self, step: int, state: Tensors) -> int | None:
         if 0 < step <= self._scoring and not _group(state, "now"):
@@ -106,18 +90,15 @@ class Gradient(Recipe):
         report = self._closed.report(state)
         if not _group(state, "standings"):
             return report
-        standings, notes = _standings(state), list(report.notes)
+        scores, notes = _standings(state), list(report.notes)
         if shortened := int(state["shortened"]):
             notes.append(
                 f"{shortened} of the members' updates went too far and were shortened: "
                 "lower the learning rate."
             )
         if not _group(state, "now"):
-            notes += standings.verdict(self._rounds)
-        return report.replace(rounds=standings.metrics(self.settings.crops), notes=tuple(notes))
-
-    def model(self, state: Tensors) -> bytes:
-        return self._closed.model(state)
+            notes += scores.verdict(self._rounds)
+        return report.replace(rounds=scores.metrics(self.settings.crops), notes=tuple(notes))
 
     def _best(self, state: Tensors) -> Model:
         return Model.from_bytes(self.model(state))
@@ -134,6 +115,24 @@ class Gradient(Recipe):
             | _named("standings", Standings.empty(len(counts))._asdict())
             | {"shortened": np.zeros(())}
         )
+
+    def _after_round(self, state: Tensors, total: Tensors, *, last: bool) -> Tensors:
+        tuning = self.settings.tuning
+        # On the closed form's own features and aim, a small gain is likelier luck than learning.
+        sceptical = self.settings.recipe == "head" and tuning.class_weights == "none"
+        scores = _standings(state).after(total, sceptical=sceptical)
+        state = state | _named("standings", scores._asdict())
+        if 0 < scores.done == scores.best:
+            state |= _stored(self._model_now(state, scores.done))
+        if last or scores.is_stalled(tuning.patience):
+            training = ("now/", "velocity/", "fixed/")
+            return {name: values for name, values in state.items() if not name.startswith(training)}
+        momentum = tuning.momentum if tuning.strategy == "fedavgm" else 0
+        now, velocity = averaging.advance(
+            _group(state, "now"), _group(state, "velocity"), total, momentum
+        )
+        shortened = {"shortened": state["shortened"] + total["shortened"]}
+        return state | _named("now", now) | _named("velocity", velocity) | shortened
 
     def _model_now(self, state: Tensors, done: int) -> Model:
         now, best, recipe = _group(state, "now"), self._best(state), self.settings.recipe

@@ -103,8 +103,9 @@ def class_weights(kind: ClassWeights, crops: Sequence[Crop], counts: Array) -> A
 class Hierarchy:
     """The crops and classes that a run has photos of. `counts` are of all members, by class."""
 
-    def __init__(self, crops: Sequence[Crop], counts: Tensor) -> None:
+    def __init__(self, crops: Sequence[Crop], counts: Tensor, weights: ClassWeights) -> None:
         self.crops, self.counts, self.known = crops, counts, counts > 0
+        self.weights = counts.new_tensor(class_weights(weights, crops, counts.cpu().numpy()))
         self.owner = torch.tensor(crop_indices(crops), device=counts.device)
         self.within = functional.one_hot(self.owner, len(crops)).T.bool() & self.known
 

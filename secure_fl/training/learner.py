@@ -18,7 +18,7 @@ from secure_fl.models.model_file import MAX_VALUE
 from secure_fl.models.network import DEVICE, shared_network
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress
-from secure_fl.training import averaging, fine_tune, head, local, scoring
+from secure_fl.training import averaging, fine_tune, head, local, standings
 from secure_fl.training.recipe import Holdings
 from secure_fl.training.settings import Settings
 
@@ -51,20 +51,23 @@ class Learner:
         self._check(broadcast)
         frozen = local.FrozenBackbone(Features(self._network))
         body: local.Body = self._tuned if self._paces else frozen
-        tensors, crops = self._load(broadcast, body), self.settings.crops
-        hierarchy = head.Hierarchy(crops, torch.tensor(broadcast["counts"], device=DEVICE))
-        first = [torch.tensor(broadcast[f"first_{n}"], device=DEVICE) for n in ("weight", "bias")]
+        tensors, tuning = self._load(broadcast, body), self.settings.tuning
+        counts, weight, bias = (
+            torch.tensor(broadcast[name], device=DEVICE)
+            for name in ("counts", "first_weight", "first_bias")
+        )
+        hierarchy = head.Hierarchy(self.settings.crops, counts, tuning.class_weights)
 
         holdout = self._known(broadcast, photos.holdout)
-        _, first_losses = scoring.score(holdout, frozen, [(first[0], first[1])], hierarchy)
-        answers, losses = scoring.score(holdout, body, head.layers_of(tensors), hierarchy)
+        _, first_losses = standings.score(holdout, frozen, [(weight, bias)], hierarchy)
+        answers, losses = standings.score(holdout, body, head.layers_of(tensors), hierarchy)
         scores = {"answers": answers, "losses": losses, "first_losses": first_losses}
         if done == self.rounds:
             return scores
 
         training = self._known(broadcast, photos.training)
         start = {name: broadcast[name] for name in tensors}
-        rate = self.settings.tuning.learning_rate * (1 + math.cos(math.pi * done / self.rounds)) / 2
+        rate = tuning.learning_rate * (1 + math.cos(math.pi * done / self.rounds)) / 2
         rates = {
             name: rate * self._paces.get(name, HEAD_PACE) * averaging.size_of(values)
             for name, values in start.items()

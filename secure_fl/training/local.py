@@ -88,11 +88,8 @@ def train(
     progress: Progress,
 ) -> None:
     """Change `tensors`, which are the body's and the head's, in place."""
-    tuning, counts = settings.tuning, hierarchy.counts
-    weights = counts.new_tensor(
-        head.class_weights(tuning.class_weights, settings.crops, counts.cpu().numpy())
-    )
-    truths = torch.tensor(class_indices(settings.crops, photos), device=counts.device)
+    tuning, weights = settings.tuning, hierarchy.weights
+    truths = torch.tensor(class_indices(settings.crops, photos), device=weights.device)
     layers, tilt = head.layers_of(tensors), hierarchy.tilt(truths)
     optimizer = _optimizer(tensors, rates)
     steps = tuning.local_epochs * math.ceil(len(photos) / tuning.batch_size)

@@ -70,6 +70,6 @@ class Recipe(ABC):
     def report(self, state: Tensors) -> Report:
         """What is known so far."""
 
-    @abstractmethod
     def model(self, state: Tensors) -> bytes:
         """The model file, without the pretrained weights, once the last step is finished."""
+        return state["model"].tobytes()

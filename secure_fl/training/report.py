@@ -1,15 +1,24 @@
 """What a run tells everyone. All of it comes out of secure sums."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, model_validator
 
 from secure_fl.record import Many, Record
 
 
 class Metrics(Record):
-    classes: Many[str]
+    classes: Many[str] = Field(min_length=1)
     confusion: Many[Many[float]]  # a row for each true class; noised under DP
     loss: float | None = None
+
+    @model_validator(mode="after")
+    def _is_square(self) -> Self:
+        if {len(self.confusion), *map(len, self.confusion)} != {len(self.classes)}:
+            raise ValueError("the confusion matrix needs a row and a column for each class")
+        return self
 
     @property
     def photos(self) -> float:

@@ -34,8 +34,10 @@ def random_network(name=DEFAULT_BACKBONE):
     """Convolutions take any size, and a small one is quick."""
     torch.manual_seed(0)
     network = Network(name)
-    if "vit" not in network.backbone.source:
+    if not network.backbone.source.startswith("vit"):
         network.backbone = replace(network.backbone, size=80)
+        network.pixel_mean = network.pixel_mean[..., :80, :80]
+        network.pixel_spread = network.pixel_spread[..., :80, :80]
     for norm in network.modules():
         if isinstance(norm, torch.nn.BatchNorm2d):  # timm starts some at 0, which stops gradients
             torch.nn.init.ones_(norm.weight)
@@ -59,7 +61,8 @@ def train(body, photos, **options):
     first = head.first_head("linear", linear, seed=0)
     tensors = body.tensors | {k: torch.tensor(v, requires_grad=True) for k, v in first.items()}
     rates = dict.fromkeys(tensors, 1e-3)
-    local.train(settings, body, tensors, rates, head.Hierarchy(crops, counts), photos, 0, silent)
+    hierarchy = head.Hierarchy(crops, counts, "none")
+    local.train(settings, body, tensors, rates, hierarchy, photos, 0, silent)
     layers = head.layers_of({name: tensor.detach().numpy() for name, tensor in tensors.items()})
     guard = Guard(np.zeros((1, width)), np.zeros((1, 0, width)), np.ones(1), np.ones(1))
     return Model(pinned, crops, (Layer(*layers[0]),), counts.numpy() > 0, guard)

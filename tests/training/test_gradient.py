@@ -41,8 +41,8 @@ def gains(monkeypatch):
     def script(*shares):
         after = standings.Standings.after
 
-        def scripted(self, total):
-            found = after(self, total)
+        def scripted(self, total, **options):
+            found = after(self, total, **options)
             return found._replace(shares=np.array([1, *shares][: len(found.shares)], float))
 
         monkeypatch.setattr(standings.Standings, "after", scripted)
@@ -178,6 +178,29 @@ def test_weights_that_overflow_give_a_term_within_bounds(photos, hands):
     sent = {name: np.full_like(values, 1e11) for name, values in recipe.broadcast(1, state).items()}
     total = summed(recipe.steps[1].layout, 5, [recipe.contribute(1, sent, hands[0])])
     assert (total["shortened"], total["answers"].sum()) == (1, len(hands[0].holdout))
+
+
+@pytest.mark.parametrize(("weights", "kept"), [("none", "closed-form"), ("symptoms", "head")])
+def test_a_slight_gain_replaces_the_closed_form_only_for_another_aim(photos, hands, weights, kept):
+    recipe = Gradient(settings_of(photos, rounds=1, class_weights=weights))
+    state = recipe.finish(0, {}, recipe.contribute(0, {}, hands[0]))
+    for step in (1, 2):
+        total = recipe.contribute(step, recipe.broadcast(step, state), hands[0])
+        total["losses"][:], total["first_losses"][:] = 19, 20
+        state = recipe.finish(step, state, total)
+    assert Model.from_bytes(recipe.model(state)).recipe == kept
+
+
+def test_rounds_are_ranked_with_the_class_weights_that_train_them(first_round, photos):
+    plain, sent = first_round
+    weighted = Gradient(settings_of(photos, rounds=1, class_weights="symptoms"))
+    for label, weight in (("healthy", 0.6), ("rust", 1.2)):
+        hand = Holdings([], [photo for photo in photos if photo.label == label][:2])
+        one, other = (
+            recipe.contribute(2, sent | {"counts": np.float32([9, 9, 9])}, hand)["losses"]
+            for recipe in (plain, weighted)
+        )
+        assert other[:, -1] == pytest.approx(weight * one[:, -1])
 
 
 def test_a_class_that_the_first_sum_lacked_stays_out(first_round, hands):

@@ -12,7 +12,7 @@ CROPS = (
     Crop(name="corn", classes=("blight", "healthy"), healthy=("healthy",)),
 )
 COUNTS = np.array([60.0, 0, 20, 0, 10, 30], np.float32)
-HIERARCHY = head.Hierarchy(CROPS, torch.tensor(COUNTS))
+HIERARCHY = head.Hierarchy(CROPS, torch.tensor(COUNTS), "none")
 RNG = np.random.default_rng(0)
 LINEAR = Layer(RNG.normal(0, 3, (9, 16)), RNG.normal(size=9))
 FEATURES = RNG.normal(0, 0.25, (7, 16)).astype(np.float32)

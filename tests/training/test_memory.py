@@ -45,8 +45,8 @@ def peak():
 def peak_of_a_member(order, own, others, folder, monkeypatch):
     after = Standings.after
 
-    def last_is_best(self, total):  # so that the tuned model goes through every step
-        found = after(self, total)
+    def last_is_best(self, total, **options):  # so that the tuned model goes through every step
+        found = after(self, total, **options)
         return found._replace(shares=-np.arange(len(found.shares), dtype=float))
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:

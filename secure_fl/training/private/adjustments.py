@@ -6,7 +6,9 @@ their own, and are folded into the backbone's tensors afterwards.
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -20,6 +22,8 @@ from secure_fl.models.model import Array
 from secure_fl.models.network import BATCH, Network
 
 Tunable = nn.BatchNorm2d | nn.Conv2d | nn.Linear
+
+PROBES = 2  # blank photos that show how layers run; 1 is also the rows of a table of positions
 
 
 class Adjustment(nn.Module):
@@ -75,7 +79,7 @@ class Adjustable:
 
     def __init__(self, network: Network, blocks: int) -> None:
         self.network = network.requires_grad_(False)
-        self._layers = dict(_tunable(network, blocks))
+        self._layers = _tunable(network, blocks)
         if not self._layers:
             raise SecureFLError(
                 f"With --epsilon, fine-tune trains BatchNorm scales and biases, and {network.name} "
@@ -122,8 +126,21 @@ class Adjustable:
         return torch.cat(samples, dim=1).cpu().numpy().astype(np.float64)
 
 
-def _tunable(network: Network, blocks: int) -> Iterator[tuple[str, Tunable]]:
-    for depth in range(len(network.blocks))[-blocks:]:
-        for name, layer in network.blocks[depth].named_modules(prefix=f"blocks.{depth}"):
-            if isinstance(layer, Tunable) and layer.bias is not None:
-                yield name, layer
+def _tunable(network: Network, blocks: int) -> dict[str, Tunable]:
+    """The layers with a bias that run once, with a row for each photo.
+
+    Opacus takes every row for a photo, but some transformers have one for each window.
+    """
+    layers = {
+        name: layer
+        for depth in range(len(network.blocks))[-blocks:]
+        for name, layer in network.blocks[depth].named_modules(prefix=f"blocks.{depth}")
+        if isinstance(layer, Tunable) and layer.bias is not None
+    }
+    rows, size = defaultdict[nn.Module, list[int]](list), network.backbone.size
+    with ExitStack() as hooks:
+        for layer in layers.values():
+            hook = layer.register_forward_pre_hook(lambda at, given: rows[at].append(len(given[0])))
+            hooks.enter_context(hook)
+        network(torch.zeros(PROBES, 3, size, size, device=network.centre.device))
+    return {name: layer for name, layer in layers.items() if rows[layer] == [PROBES]}

@@ -10,8 +10,9 @@ from secure_fl.aggregation.fixed_point import Tensors
 from secure_fl.models.model import Array, Layer
 from secure_fl.photos.photo import Photo
 from secure_fl.privacy.clipping import clipped_sum
+from secure_fl.training.private.context import Context, Group
 from secure_fl.training.private.frame import BIAS, FRAMES, Frame, frames_of, photos_of
-from secure_fl.training.private.stage import Context, Group, Noise, Part, Stage, received
+from secure_fl.training.private.stage import Noise, Part, Stage, received
 
 CLIP = 0.3  # a photo's gradient is cut to this length; the longest is √2 for each classifier
 MOMENTUM = 0.7

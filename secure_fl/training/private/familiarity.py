@@ -10,8 +10,9 @@ from secure_fl.photos.photo import Photo
 from secure_fl.privacy.clipping import clipped_sum
 from secure_fl.training.holdout import FAMILIAR_SHARE
 from secure_fl.training.holdout_counts import Scale, quantile
+from secure_fl.training.private.context import Group
 from secure_fl.training.private.frame import FRAMES, frames_of
-from secure_fl.training.private.stage import Group, Noise, Part, Stage
+from secure_fl.training.private.stage import Noise, Part, Stage
 
 DISTANCE = Scale(-3, 3, 30)  # log of the squared length of a photo's offset
 PRIOR = (-0.1, 0.4)  # its mean and spread

@@ -16,10 +16,11 @@ from secure_fl.photos.photo import Photo
 from secure_fl.privacy.clipping import clipped_sum
 from secure_fl.training.private.adjustments import Adjustable
 from secure_fl.training.private.classifier import CLIP, MOMENTUM, Descent, head_of
+from secure_fl.training.private.context import VIEW_WEIGHTS, Context, Group
 from secure_fl.training.private.familiarity import Familiarity
 from secure_fl.training.private.frame import photos_of
 from secure_fl.training.private.scoring import TUNED
-from secure_fl.training.private.stage import VIEW_WEIGHTS, Context, Group, Noise, Part, received
+from secure_fl.training.private.stage import Noise, Part, received
 
 BLOCKS = 2  # the upper blocks that are tuned, unless the plan says otherwise
 SHARE = 0.25  # of a round's budget; the head has the rest

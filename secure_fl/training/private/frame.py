@@ -14,7 +14,8 @@ from secure_fl.aggregation.fixed_point import Tensors
 from secure_fl.models.model import Array, Layer
 from secure_fl.photos.photo import Photo
 from secure_fl.privacy.clipping import clipped_sum
-from secure_fl.training.private.stage import Context, Noise, Part, Stage, received
+from secure_fl.training.private.context import Context
+from secure_fl.training.private.stage import Noise, Part, Stage, received
 
 FRAMES = ("centre", "scale", "basis")
 BIAS = 0.2  # a constant feature, beside others whose length is about 1

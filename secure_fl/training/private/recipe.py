@@ -6,23 +6,39 @@ from functools import cached_property
 import numpy as np
 
 from secure_fl.aggregation.fixed_point import Tensors
+from secure_fl.errors import SecureFLError
 from secure_fl.models.model import Model
 from secure_fl.privacy.accounting import cost_of
 from secure_fl.progress import Progress
 from secure_fl.training.private.classifier import ClassMeans, Descent
+from secure_fl.training.private.context import Context
 from secure_fl.training.private.familiarity import Familiarity
 from secure_fl.training.private.frame import Centring, Whitening, count_noise, first_frames
 from secure_fl.training.private.scoring import EVIDENCE, Scoring, require_private
-from secure_fl.training.private.stage import Context, Stage
+from secure_fl.training.private.stage import Stage
 from secure_fl.training.recipe import Holdings, Recipe, Step
 from secure_fl.training.report import Report
 from secure_fl.training.settings import Settings
+from secure_fl.training.tuning import Tuning
 
 # Shares of a training photo's budget. What is left goes to the classifier.
 CENTRING = (0.045, 0.065)
 FAMILIARITY = 0.02
 TUNING = 0.5  # of the classifier's share, under fine-tune
 TUNING_ROUNDS = 10
+
+_LOCAL = "members take no local steps, which their share of the noise would not cover"
+_ALL = "each round is one step on all photos of all members"
+_REFUSALS = {
+    "strategy": _LOCAL,
+    "local_epochs": _LOCAL,
+    "proximal": _LOCAL,
+    "fraction": _ALL,
+    "batch_size": _ALL,
+    "class_weights": "clipping gives every photo the same weight at most",
+    "head": "the head is linear, since every further weight takes as much noise",
+    "patience": "stopping early would need a score that each round pays for",
+}
 
 
 def whitening_share(epsilon: float) -> float:
@@ -34,10 +50,21 @@ def head_rounds(epsilon: float) -> int:
     return round(min(max(12 * epsilon**0.4, 8), 60))
 
 
+def _check(tuning: Tuning) -> None:
+    for option, value in tuning:
+        if option not in ("rounds", "blocks") and value != getattr(Tuning(), option):
+            reason = _REFUSALS.get(option, "it follows from ε")
+            raise SecureFLError(
+                f"--{option.replace('_', '-')} can't be set with --epsilon, because {reason}: "
+                "leave one of them out."
+            )
+
+
 class PrivateRecipe(Recipe):
     def __init__(self, settings: Settings, progress: Progress) -> None:
         super().__init__(settings, progress)
         assert settings.epsilon is not None
+        _check(settings.tuning)
         self._epsilon, self._context = settings.epsilon, Context(settings, progress)
         self._budget = cost_of(settings.epsilon, settings.delta)
         self._scoring = Scoring(self._context, self._budget)
@@ -102,9 +129,6 @@ class PrivateRecipe(Recipe):
             rounds=(report.holdout,) if report.holdout else (),
             notes=(*self._warnings(state), *report.notes),
         )
-
-    def model(self, state: Tensors) -> bytes:
-        return state["model"].tobytes()
 
     def _warnings(self, state: Tensors) -> list[str]:
         if "model" not in state:

@@ -10,9 +10,10 @@ from secure_fl.models.model import Array, Model
 from secure_fl.photos.photo import Photo
 from secure_fl.training.holdout import Holdout
 from secure_fl.training.private.classifier import head_of
+from secure_fl.training.private.context import Context
 from secure_fl.training.private.familiarity import guard_of
 from secure_fl.training.private.frame import count_noise
-from secure_fl.training.private.stage import Context, Noise, Part, Stage
+from secure_fl.training.private.stage import Noise, Part, Stage
 from secure_fl.training.report import Report
 
 TUNED = "tuned."  # starts the state's names for the backbone's tensors

@@ -9,21 +9,21 @@ from secure_fl.errors import SecureFLError
 from secure_fl.federation.plan import Plan
 from secure_fl.federation.simulation import simulate
 from secure_fl.models.model import Model
-from secure_fl.models.network import BATCH, Network
+from secure_fl.models.network import BATCH
 from secure_fl.photos.scan import scan
 from secure_fl.training.evaluate import evaluate
 from secure_fl.training.private.adjustments import Adjustable
 from tests.training.private.runs import recipe_for
+from tests.training.test_fine_tune import random_network
 
-LARGE = [
-    pytest.param(name, marks=pytest.mark.slow) for name in ("vgg16", "inception-v3", "xception")
-]
+WINDOWED = "mobilevit_xxs"  # some of its layers have a row for each window of each photo
+LARGE = [pytest.param(n, marks=pytest.mark.slow) for n in ("vgg16", "inception-v3", "xception")]
 
 
-@pytest.mark.parametrize("name", ["mobilenetv3-large", *LARGE])
+@pytest.mark.parametrize("name", ["mobilenetv3-large", WINDOWED, *LARGE])
 def test_opacus_gives_each_photos_own_gradient_and_folding_keeps_the_function(name):
     torch.manual_seed(0)
-    rng, plain = np.random.default_rng(0), Network(name)
+    rng, plain = np.random.default_rng(0), random_network(name)
     for module in plain.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # as if trained
             for tensor in (module.running_mean, module.running_var, module.weight, module.bias):
@@ -32,7 +32,8 @@ def test_opacus_gives_each_photos_own_gradient_and_folding_keeps_the_function(na
     tuned = Adjustable(copy.deepcopy(plain), blocks=2)
     assert 0 < tuned.size < 50_000
     values = rng.normal(0, 0.05, tuned.size)
-    images = [Image.fromarray(rng.integers(0, 256, (96, 96, 3), np.uint8)) for _ in range(2)]
+    shape = (plain.backbone.size, plain.backbone.size, 3)
+    images = [Image.fromarray(rng.integers(0, 256, shape, np.uint8)) for _ in range(2)]
     pulls = rng.normal(size=(BATCH, plain.backbone.width))
     tuned.assign(values)
     features = tuned.features(images)
@@ -54,8 +55,9 @@ def test_opacus_gives_each_photos_own_gradient_and_folding_keeps_the_function(na
 
 
 def test_a_backbone_with_nothing_to_tune_is_refused():
-    network = Network("mobilenetv3-large")
-    network.blocks.append(torch.nn.GroupNorm(1, 1))
+    network = random_network()
+    for layer in network.blocks[-1].modules():
+        layer.bias = None
     with pytest.raises(SecureFLError, match="--recipe head"):
         Adjustable(network, blocks=1)
 
