@@ -101,11 +101,8 @@ def _remarks(rows: Sequence[Row]) -> Iterator[str]:
     """What the runs said, such as that a crop was left out. The commonest come first."""
     said = defaultdict(list)
     for number, row in enumerate(rows, 1):
-        kept = row.figures.get("kept_closed_form")
         for note in row.notes:
             said[note].append(f"#{number}")
-        if kept and kept.mean == 1:
-            said["No round beat the closed form, which was kept."].append(f"#{number}")
     for note in sorted(said, key=lambda note: -len(said[note]))[:MOST_REMARKS]:
         yield note if len(said[note]) == len(rows) else f"{', '.join(said[note])}: {note}"
     if len(said) > MOST_REMARKS:

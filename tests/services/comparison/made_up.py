@@ -18,8 +18,7 @@ def made_up(**options):
         trials = [
             Trial(
                 figures=dict.fromkeys(("accuracy", "precision", "recall", "f1"), f1 + error)
-                | {"seconds": seconds, "watt_hours": watt_hours, "upload_bytes": 2e6}
-                | {"kept_closed_form": float(f1 + error < 0.95)},
+                | {"seconds": seconds, "watt_hours": watt_hours, "upload_bytes": 2e6},
                 test=Metrics(classes=("healthy", HOSTILE), confusion=((9, 1), (0, 10))),
                 rounds=({"accuracy": 0.8, "loss": 0.5}, {"accuracy": f1, "loss": 0.1}),
                 notes=(HOSTILE,),

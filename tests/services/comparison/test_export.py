@@ -66,9 +66,12 @@ def test_a_baseline_is_never_recommended_and_an_estimate_is_always_labelled():
     assert all("Wh estimated" in answer for answer in answers)
 
 
-def test_it_passes_on_the_runs_notes_and_says_where_the_rounds_never_helped():
-    *_, of_all, of_one = wording.footnotes(made_up())
-    assert (of_all, of_one) == (HOSTILE, "#1: No round beat the closed form, which was kept.")
+def test_it_passes_on_the_runs_notes():
+    comparison = made_up()
+    first, *others = comparison.rows
+    rows = (first.replace(notes=("Left out: corn.", HOSTILE)), *others)
+    *_, of_all, of_one = wording.footnotes(comparison.replace(rows=rows))
+    assert (of_all, of_one) == (HOSTILE, "#1: Left out: corn.")
 
 
 def test_it_says_when_nothing_fits():
