@@ -100,9 +100,8 @@ class Contributor:
         chosen = set(self._choice.affordable)
 
         def paying(photos: Sequence[Photo], cost: float) -> list[Photo]:
-            due = [photo.digest for photo in photos if photo.digest in chosen]
-            paid = self._selector.ledger.debit(digest(*turn), due, cost, policy.cost_limit)
-            return [photo for photo in photos if photo.digest in paid]
+            due = [photo for photo in photos if photo.digest in chosen]
+            return self._selector.ledger.debit(digest(*turn), due, cost, policy.cost_limit)
 
         photos = self._selector.of_crops(self._plan.crop_names)
         return Holdings(

@@ -94,7 +94,7 @@ class Selector:
         run, overall = Charges().plus(steps), self.history.charges.plus(steps)
         affordable: set[bytes] = set()
         for side, cost in ((photos.training, run.training), (photos.holdout, run.holdout)):
-            affordable |= ledger.affordable([photo.digest for photo in side], cost, budget)
+            affordable |= {photo.digest for photo in ledger.affordable(side, cost, budget)}
         count = len(photos.training) + len(photos.holdout)
         # The coordinator sees the wait, so it may depend on earlier plans but not on the photos.
         if max(overall.training, overall.holdout) > budget * (1 + ROUNDING):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from secure_fl.errors import SecureFLError
+from secure_fl.photos.likeness import outline_of
 from secure_fl.photos.names import printable
 from secure_fl.record import Many, Record
 
@@ -12,9 +13,14 @@ from secure_fl.record import Many, Record
 class Photo:
     path: Path  # may lead into a ZIP, as in field.zip/rust/1.jpg: open it with `decode`
     digest: bytes  # SHA-256 of the file
-    outline: bytes  # a coarse perceptual hash, which near-duplicates usually share
+    sketch: bytes  # a fine perceptual hash, which files of the very same picture share
     crop: str  # empty where the folders name no crop
     label: str
+
+    @property
+    def outline(self) -> bytes:
+        """A coarse perceptual hash, which near-duplicates usually share."""
+        return outline_of(self.sketch)
 
 
 class Crop(Record):

@@ -10,7 +10,6 @@ from secure_fl.photos.classes import NO_ALIASES, conform, crops_of
 from secure_fl.photos.find import find_photos
 from secure_fl.photos.index import examine
 from secure_fl.photos.layout import from_folders
-from secure_fl.photos.likeness import outline_of
 from secure_fl.photos.names import key, printable, title
 from secure_fl.photos.photo import Crop, Photo, Skipped
 from secure_fl.photos.sheet import from_sheet
@@ -28,7 +27,6 @@ class Scan:
     photos: list[Photo]
     skipped: list[Skipped]
     notes: list[str]  # how the folders were read, where another reading was possible
-    sketches: list[bytes]  # each photo's fine perceptual hash
 
     def remarks(self) -> list[str]:
         """What every command that scans should tell its user."""
@@ -65,7 +63,7 @@ def scan(
         if problem:
             skipped.append(Skipped(path, problem))
         else:
-            photos.append(Photo(path, digest, outline_of(sketch), *named.names[path]))
+            photos.append(Photo(path, digest, sketch, *named.names[path]))
     conformed = conform(photos, crops or crops_of(photos), aliases)
     adopted = {new.crop for old, new in zip(photos, conformed, strict=True) if not old.crop}
     if not crops:
@@ -81,7 +79,7 @@ def scan(
             f"No usable photos in {root}{printable(why)}. "
             "Give a folder or ZIP with a folder for each class, or a sheet of labels."
         )
-    return Scan(photos, skipped, named.notes, [facts[photo.path].sketch for photo in photos])
+    return Scan(photos, skipped, named.notes)
 
 
 def _keys(names: list[str], aliases: Mapping[str, str]) -> set[str]:

@@ -61,7 +61,8 @@ def _counts(photos: Iterable[Photo]) -> dict[str, int]:
 
 def _report(found: Scan) -> Report:
     photos = found.photos
-    pairs = [(photos[one], photos[other]) for one, other in near_duplicates(found.sketches)]
+    near = near_duplicates([photo.sketch for photo in photos])
+    pairs = [(photos[one], photos[other]) for one, other in near]
     return {
         "photos": len(photos),
         "classes": _counts(photos),

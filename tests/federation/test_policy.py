@@ -15,8 +15,7 @@ class Wide(Toy):
 
 
 def spent(federation, name):
-    digests = [photo.digest for photo in federation.photos[name][:60]]
-    return Ledger(federation.stores[name]).spent(digests)
+    return Ledger(federation.stores[name]).spent(federation.photos[name][:60])
 
 
 def test_gradients_without_dp_wait_for_a_yes():

@@ -31,17 +31,15 @@ PLANTED = 0x0123_4567_89AB_CDEF  # in every state after the first
 
 
 def _outline(holdout):
-    outlines = (bytes([n]) for n in range(256))
-    return next(o for o in outlines if in_holdout(Photo(Path(), b"", o, "", ""), KEY) == holdout)
+    """The start of a sketch that falls on this side."""
+    blanks = (Photo(Path(), b"", bytes([n]) + bytes(31), "", "") for n in range(256))
+    return next(photo.sketch[:3] for photo in blanks if in_holdout(photo, KEY) == holdout)
 
 
 def photos(owner, count, crop="bean", label="rust", start=0, holdout=False):
     names = [f"{owner} {crop} {label} {holdout} {n}" for n in range(start, start + count)]
-    outline = _outline(holdout)
-    return [
-        Photo(Path(name), hashlib.sha256(name.encode()).digest(), outline, crop, label)
-        for name in names
-    ]
+    outline, digests = _outline(holdout), {n: hashlib.sha256(n.encode()).digest() for n in names}
+    return [Photo(Path(n), each, outline + each[3:], crop, label) for n, each in digests.items()]
 
 
 def tally(some):

@@ -130,7 +130,7 @@ def test_a_members_history_and_ledger(member):
     history = Selector(list, member.store).history.settle(cleared=False)
     assert set(history.used) == {each for lot in history.lots for each in lot} == set(digests[:10])
     assert history.charges.training == pytest.approx(cost := cost_of(1, 1e-5))
-    assert Ledger(member.store).spent(digests) == pytest.approx([cost] * 10 + [0])
+    assert Ledger(member.store).spent(photos("m001", 11)) == pytest.approx([cost] * 10 + [0])
 
 
 def test_a_run_that_was_stopped_while_its_first_sum_opened(samples, member):

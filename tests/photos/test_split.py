@@ -13,7 +13,7 @@ from secure_fl.photos.split import HOLDOUT_SHARE, deal, in_holdout
 
 def photos(count):
     return [
-        Photo(Path(f"{n}.jpg"), n.to_bytes(32), n.to_bytes(3), "", "abcd"[n % 4])
+        Photo(Path(f"{n}.jpg"), n.to_bytes(32), (n << 236).to_bytes(32), "", "abcd"[n % 4])
         for n in range(count)
     ]
 

@@ -134,8 +134,7 @@ def soak(folder):
             party = members[name]
             reply = party.call("handle", request, kill_at=fate(party is not survivor))
             log.see(name, request, reply)
-            digests = [photo.digest for photo in toy.photos(name, 10)]
-            log.spent[name].append(Ledger(stores[name]).spent(digests))
+            log.spent[name].append(Ledger(stores[name]).spent(toy.photos(name, 10)))
             if reply:
                 coordinator.call("receive", name, reply, kill_at=fate(status.step < STEPS // 2))
         stuck = requests.items() & coordinator.call("requests").items()

@@ -6,13 +6,14 @@ import pytest
 from secure_fl.errors import SecureFLError
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import silent
+from secure_fl.record import digest
 from services.experiment import Gathered, read
 from tests.photos.samples import write
 
 
 def photos(label, count, copies=1):
     return [
-        Photo(Path(label), f"{label} {n}".encode(), f"{label} {n // copies}".encode(), "", label)
+        Photo(Path(label), f"{label} {n}".encode(), digest(label, n // copies), "", label)
         for n in range(count)
     ]
 

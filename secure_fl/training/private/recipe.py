@@ -111,7 +111,7 @@ class PrivateRecipe(Recipe):
     def contribute(self, step: int, broadcast: Tensors, photos: Holdings) -> Tensors:
         stage = self._stages[step]
         used = photos.holdout if stage.on_holdout else photos.training
-        once = {photo.digest: photo for photo in used}  # the ledger charges copies as one
+        once = {photo.sketch: photo for photo in used}  # the ledger charges copies as one
         return stage.contribute(broadcast, list(once.values()))
 
     def finish(self, step: int, state: Tensors, total: Tensors) -> Tensors:

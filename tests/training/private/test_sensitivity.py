@@ -135,9 +135,13 @@ def test_a_malformed_broadcast_is_refused_with_or_without_photos(run, photos):
 def test_a_copy_counts_once_and_a_lost_file_sits_out(run, photos, tmp_path, caplog):
     recipe, broadcasts = run
     spoiled = shutil.copy(photos[0].path, tmp_path / "changed.jpg")
-    lost = [replace(p, path=spoiled, digest=bytes(31) + p.digest[:1]) for p in photos[1:3]]
+    lost = [
+        replace(p, path=spoiled, digest=p.digest[::-1], sketch=p.sketch[:3] + bytes(29))
+        for p in photos[1:3]
+    ]
+    retagged = [replace(photo, digest=bytes(31) + photo.digest[:1]) for photo in photos]
     for number, broadcast in broadcasts.items():
         plain = recipe.contribute(number, broadcast, split(photos))
-        messy = recipe.contribute(number, broadcast, split([*photos, *photos, *lost]))
+        messy = recipe.contribute(number, broadcast, split([*retagged, *photos, *lost]))
         assert loss_between(recipe.steps[number], plain, messy) < 1e-12
     assert "changed.jpg" in caplog.text
