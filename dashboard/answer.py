@@ -1,6 +1,6 @@
 """A diagnosis in plain words and pictures, for farmers and experts alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from markupsafe import Markup
@@ -60,7 +60,7 @@ def verdict(answer: Answer, advice: Advice | None, language: Language) -> Markup
 def photo(jpeg: bytes, reading: Reading, language: Language) -> Markup:
     """With each segment's chance of symptoms, unless the model could not read the photo."""
     picture = image(jpeg, translate(N_("The plant"), language))
-    if reading.reason not in (None, "unsure"):
+    if reading.reason and not reading.readable:
         return div(
             "", div("photo", picture), small(translate(REASONS[reading.reason][0], language))
         )
@@ -74,6 +74,14 @@ def photo(jpeg: bytes, reading: Reading, language: Language) -> Markup:
         for left, top, right, bottom in [segment.box]
     )
     return div("", div("photo", picture, *boxes))
+
+
+def gallery(photos: Sequence[tuple[bytes, Reading]], language: Language) -> list[Markup]:
+    """A farmer's photos, and what the numbers on them mean."""
+    key = N_("Each number is the chance of symptoms in that part of the photo.")
+    grid = div("photos", *(photo(jpeg, reading, language) for jpeg, reading in photos))
+    numbered = any(reading.readable for _, reading in photos)
+    return [grid, small(translate(key, language))] if numbered else [grid]
 
 
 def advice_card(advice: Advice | None, healthy: bool, language: Language) -> Markup:

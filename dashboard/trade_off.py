@@ -101,7 +101,7 @@ def _scatter(field: str, title: str, scale: object) -> dict[str, object]:
         "color": {
             "field": "standing",
             "scale": {"domain": list(COLOURS), "range": list(COLOURS.values())},
-            "legend": {"orient": "bottom", "title": None},
+            "legend": {"orient": "bottom", "title": None, "columns": 2},
         },
         "tooltip": [
             {"field": "name", "title": "Set-up"},

@@ -3,7 +3,18 @@
 import streamlit as st
 
 from dashboard.answer import photo, talk, verdict
-from dashboard.markup import ago, badge, div, explaining, heading, note, section, show, small
+from dashboard.markup import (
+    ago,
+    badge,
+    div,
+    explaining,
+    heading,
+    note,
+    scroll_to_top,
+    section,
+    show,
+    small,
+)
 from secure_fl.models.model import classes_of
 from secure_fl.photos.names import title
 from services.clinic.client import Expert, Farmer
@@ -15,6 +26,7 @@ STATES = {"waiting": "Waiting", "retake": "Asked for a new photo", "answered": "
 
 def review_case(expert: Expert, clinic: Farmer, number: int) -> None:
     case = expert.case(number)
+    scroll_to_top(number)
     heading(f"Case {case.id}", f"Opened {ago(case.created)}, in {LANGUAGES[case.language]}.")
     show(
         div(
@@ -47,7 +59,7 @@ def _photos(case: Case) -> list[int]:
     chosen = []
     for place, picture in enumerate(case.photos, 1):
         show(div("large", photo(picture.jpeg, picture, "en")))
-        fit = picture.confirmed if case.label else picture.reason in (None, "unsure")
+        fit = picture.confirmed if case.label else picture.readable
         if st.checkbox(
             f"Photo {place} shows the class clearly", fit, key=f"{case.id}-{picture.id}"
         ):

@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 
 import streamlit as st
 
-from dashboard.answer import advice_card, marks, photo, talk, title
+from dashboard.answer import advice_card, gallery, marks, talk, title
 from dashboard.farmer import picker
 from dashboard.language import _, language
 from dashboard.markup import (
@@ -57,7 +57,7 @@ def case_page(anyone: Farmer) -> None:
     show(div("card", tag("h3", _("Keep this link")), small(keep), copyable(link, _("Copy"))))
     _messages(farmer, case)
     section(_("Your photos"))
-    show(div("photos", *(photo(shot.jpeg, shot, language()) for shot in case.photos)))
+    show(*gallery([(shot.jpeg, shot) for shot in case.photos], language()))
     if case.status != "retake":
         picker.buttons(primary=False)
     return _choices(farmer, case)

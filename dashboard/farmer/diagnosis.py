@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard.answer import advice_card, photo, verdict
+from dashboard.answer import advice_card, gallery, verdict
 from dashboard.farmer import picker
 from dashboard.farmer.case import consent_boxes, go_to_case
 from dashboard.farmer.plant import Plant, Shot
@@ -125,13 +125,8 @@ def _answer(farmer: Farmer, plant: Plant, shots: list[Shot], crop: str | None) -
             plant.answer, plant.crop = farmer.diagnose([shot.file for shot in shots], crop), crop
     answer, spoken = plant.answer, language()
     advice = farmer.advice(answer.crop, answer.label, spoken) if answer.label else None
-    photos = zip(shots, answer.photos, strict=True)
-    parts = [
-        verdict(answer, advice, spoken),
-        div("photos", *(photo(shot.preview, reading, spoken) for shot, reading in photos)),
-    ]
-    if answer.reason in (None, "unsure"):
-        parts.append(small(_("Each number is the chance of symptoms in that part of the photo.")))
+    photos = list(zip((shot.preview for shot in shots), answer.photos, strict=True))
+    parts = [verdict(answer, advice, spoken), *gallery(photos, spoken)]
     if answer.label:
         flagged = any(part.flagged for reading in answer.photos for part in reading.segments)
         if answer.healthy and flagged:

@@ -10,6 +10,7 @@ from services.coordinator.client import Operator
 from services.coordinator.views import MemberView, RunView
 
 RECENT = 10  # runs, among which the time left looks for one of the same kind
+CHIPS = 12  # names in one row
 
 
 def live_page(operator: Operator) -> None:
@@ -60,25 +61,24 @@ def _progress(run: RunView, members: list[MemberView], left: str) -> Markup:
         why = tag("p", run.activity) if run.state == "failed" else ""
         return div("card", title, bar(done, figures.TONES[run.state]), why, _who(members))
     step = tag("b", f"Step {min(run.step + 1, run.steps)} of {run.steps}") if run.steps else ""
-    waits = (
-        div(
-            "row",
-            small("Waiting for"),
-            *(badge(name, "warn") for name in names),
-            small(why.removeprefix("it is ")),
-        )
-        for why in sorted(set(run.waiting.values()))
-        for names in [[name for name in run.waiting if run.waiting[name] == why]]
-    )
+    waits = (_waiting_for(run, why) for why in sorted(set(run.waiting.values())))
     doing = div("row spread", div("row", step, run.activity), left)
     return div("card", title, bar(done, "busy"), doing, _who(members), *waits)
 
 
+def _waiting_for(run: RunView, why: str) -> Markup:
+    chips = [badge(name, "warn") for name in run.waiting if run.waiting[name] == why]
+    return div("row", small("Waiting for"), *_some(chips), small(why.removeprefix("it is ")))
+
+
 def _who(members: list[MemberView]) -> Markup:
     present = [member for member in members if member.state in ("joined", "chartered")]
-    online = sum(member.online for member in present)
-    chips = (
-        badge(f"● {member.name}", "good") if member.online else badge(f"○ {member.name}, offline")
-        for member in present
-    )
-    return div("row", small(f"{online} of {len(present)} members online"), *chips)
+    offline = [badge(f"○ {member.name}, offline") for member in present if not member.online]
+    online = [badge(f"● {member.name}", "good") for member in present if member.online]
+    count = small(f"{len(online)} of {len(present)} members online")
+    return div("row", count, *_some(offline + online))
+
+
+def _some(chips: list[Markup]) -> list[Markup]:
+    more = len(chips) - CHIPS
+    return [*chips[:CHIPS], small(f"and {more} more")] if more > 0 else chips

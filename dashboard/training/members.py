@@ -40,7 +40,8 @@ def _roll(operator: Operator) -> None:
             (m.name, STATES[m.state], badge("Online", "good") if m.online else badge("Offline"))
             for m in operator.members()
         ]
-        show(table(["Member", "Standing", "Link"], rows) if rows else note("No members yet."))
+        roll = div("long", table(["Member", "Standing", "Link"], rows))
+        show(roll if rows else note("No members yet."))
 
 
 def _invite(operator: Operator) -> None:

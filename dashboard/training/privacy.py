@@ -21,7 +21,8 @@ def privacy_page(operator: Operator) -> None:
     if not numbers:
         return show(note("No run yet."))
     run = operator.run(figures.pick_run(numbers))
-    show(small(f"Run {run.id}: {figures.describe(run)}"))
+    if len(numbers) > 1:
+        show(small(figures.describe(run)))
     return _view(operator, run)
 
 
@@ -56,7 +57,7 @@ def _received(sample: Sample, run: RunView) -> None:
         )
         for name, arrival in sample.received.items()
     )
-    show(div("card", *strips))
+    show(div("card long", *strips))
 
 
 def _opened(sample: Sample, run: RunView) -> None:

@@ -24,31 +24,36 @@ def curves(runs: list[RunView]) -> None:
     if not runs:
         return
     section("By round", "On the members' holdouts. Round 0 is the starting model.")
-    for column, (name, measure) in zip(st.columns(3), MEASURES.items(), strict=True):
-        points = [
-            {"Run": f"Run {run.id}", "Round": number, name: value}
-            for run in runs
-            for number, value in enumerate(map(measure, run.report.rounds))
-            if value is not None
-        ]
-        shape = ".3~g" if name == "Loss" else ".1~%"
+    if len(runs) > 1:
+        keys = zip(runs, COLOURS, strict=False)
+        show(div("row", *(tag("b", f"● Run {run.id}", style=f"color:{ink}") for run, ink in keys)))
+    charts = {name: points for name in MEASURES if (points := _points(runs, name))}
+    for column, (name, points) in zip(st.columns(len(charts)), charts.items(), strict=True):
         encoding = {
             "x": {"field": "Round", "type": "quantitative", "axis": {"tickMinStep": 1}},
             "y": {
                 "field": name,
                 "type": "quantitative",
                 "scale": {"zero": False},
-                "axis": {"format": shape},
+                "axis": {"format": ".3~g" if name == "Loss" else ".1~%"},
             },
             "color": {
                 "field": "Run",
-                "scale": {"range": COLOURS},
-                "legend": {"orient": "bottom", "title": None} if len(runs) > 1 else None,
+                "scale": {"domain": [run.id for run in runs], "range": COLOURS},
+                "legend": None,  # a narrow chart would cut it off
             },
         }
         mark = {"type": "line", "point": True, "tooltip": True}
-        if points:
-            column.vega_lite_chart(points, {"mark": mark, "encoding": encoding}, height=240)
+        column.vega_lite_chart(points, {"mark": mark, "encoding": encoding}, height=240)
+
+
+def _points(runs: list[RunView], name: str) -> list[dict[str, float]]:
+    return [
+        {"Run": run.id, "Round": number, name: value}
+        for run in runs
+        for number, value in enumerate(map(MEASURES[name], run.report.rounds))
+        if value is not None
+    ]
 
 
 def by_class(run: RunView) -> None:

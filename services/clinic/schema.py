@@ -47,6 +47,11 @@ class Reading(Body):
     reason: str | None
     segments: list[Segment]
 
+    @property
+    def readable(self) -> bool:
+        """Whether it showed a leaf that the model knows, even if the class is in doubt."""
+        return self.reason in (None, "unsure")
+
 
 class Answer(Body):
     """What the model made of a plant, from all its photos."""
