@@ -11,6 +11,7 @@ from services.cli.output import notes, results
 
 if TYPE_CHECKING:
     from services.clinic.doctor import Fetch
+    from services.database import Database
 
 app = typer.Typer(help="Serve diagnoses to farmers, and their cases to experts.")
 
@@ -24,6 +25,14 @@ def _folder(home: Path | None) -> Path:
     from services.homes import default_home
 
     return home or default_home("clinic")
+
+
+def _existing(home: Path | None) -> "Database":
+    from services.clinic.tables import FILE, open_database
+
+    if not ((folder := _folder(home)) / FILE).exists():
+        raise SecureFLError(f"There is no clinic in {folder}. Give the --home that it serves from.")
+    return open_database(folder)
 
 
 @app.command()
@@ -148,9 +157,8 @@ def add_expert(name: Name, home: Home = None) -> None:
 def remove_expert(name: Name, home: Home = None) -> None:
     """Close an expert's account, and sign them out."""
     from services.clinic import experts
-    from services.clinic.tables import open_database
 
-    with open_database(_folder(home)).session() as session:
+    with _existing(home).session() as session:
         experts.remove(session, name)
     notes.print(f"{name} can no longer sign in.")
 
@@ -159,7 +167,6 @@ def remove_expert(name: Name, home: Home = None) -> None:
 def list_experts(home: Home = None) -> None:
     """List the experts."""
     from services.clinic import experts
-    from services.clinic.tables import open_database
 
-    with open_database(_folder(home)).session() as session:
+    with _existing(home).session() as session:
         results.print("\n".join(experts.names(session)) or "None yet: see `clinic add-expert`.")

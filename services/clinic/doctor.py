@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from secure_fl.models.diagnosis import Diagnoser
 from secure_fl.models.model import Model
 from secure_fl.photos.photo import Crop
 from services.calls import Refused
 from services.clinic.languages import N_
 from services.clinic.schema import Answer, Reading
+
+if TYPE_CHECKING:
+    from secure_fl.models.diagnosis import Diagnoser
 
 Fetch = Callable[[Path], Path | None]
 """Puts the published model in a folder and gives its path, which differs for each model."""
@@ -31,6 +34,8 @@ class Doctor:
         return any(known.name == crop and label in known.healthy for known in self.crops)
 
     def load(self, file: Path) -> None:
+        from secure_fl.models.diagnosis import Diagnoser  # torch, which pages need not wait for
+
         self._diagnoser = Diagnoser(Model.load(file))
 
     def follow(self, fetch: Fetch, kept: Path) -> bool:

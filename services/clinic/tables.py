@@ -9,12 +9,13 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from services.database import Database
 
+FILE = "clinic.db"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def open_database(folder: Path) -> Database:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Database(folder / "clinic.db", MIGRATIONS)
+    return Database(folder / FILE, MIGRATIONS)
 
 
 def now() -> datetime:

@@ -87,4 +87,5 @@ def test_accounts_from_the_command_line(clinic, visit):
     assert cli("clinic", "experts", *home).out == "agronomist\n"
     cli("clinic", "remove-expert", "agronomist", *home)
     assert "No expert" in cli("clinic", "remove-expert", "agronomist", *home, status=2).err
+    assert "no clinic" in cli("clinic", "experts", "--home", home[1] / "typo", status=2).err
     assert "one line" in cli("clinic", "add-expert", "a\nb", *home, status=2).err
