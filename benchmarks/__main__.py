@@ -21,6 +21,7 @@ NAMES = (
     "memory",
     "slow_link",
     "commands",
+    "pages",
 )
 LINE = "{:<62}{:>16}{:>12}{:>9}{:>8}  {}"
 
