@@ -18,19 +18,29 @@ class Snapshot(Record):
     crop: str
     lots: tuple[Lot, ...]
     labels: Digest  # changes with any photo or label
+    sketches: tuple[Digest, ...] = ()  # which a retagged file keeps, though not its digest
 
     @classmethod
     def of(cls, crop: str, lots: Sequence[Lot], photos: Mapping[bytes, Photo]) -> Self:
         found = sorted(each for lot in lots for each in lot if each in photos)
         labels = digest(*((each, photos[each].crop, photos[each].label) for each in found))
-        return cls(crop=crop, lots=tuple(lots), labels=labels)
+        sketches = tuple(sorted({photos[each].sketch for each in found}))
+        return cls(crop=crop, lots=tuple(lots), labels=labels, sketches=sketches)
 
     @property
     def digests(self) -> set[bytes]:
         return {each for lot in self.lots for each in lot}
 
+    @property
+    def marks(self) -> set[bytes]:
+        """All that its photos would be known again by."""
+        return self.digests.union(self.sketches)
+
+    def unused(self, used: set[bytes]) -> int:
+        return min(len(self.digests - used), len(set(self.sketches) - used))
+
     def unchanged(self, photos: Mapping[bytes, Photo]) -> bool:
-        return self == Snapshot.of(self.crop, self.lots, photos)
+        return self.labels == Snapshot.of(self.crop, self.lots, photos).labels
 
 
 class Use(Record):
@@ -66,7 +76,7 @@ class Charges(Record):
 
 class History(Record):
     lots: tuple[Lot, ...] = ()  # every lot that was ever uploaded, oldest first
-    used: tuple[Digest, ...] = ()  # photos that have been in an exact sum
+    used: tuple[Digest, ...] = ()  # the marks of photos that have been in an exact sum
     last: tuple[Use, ...] = ()  # for each crop
     unsettled: Uploads | None = None  # in neither of those two yet
     past: tuple[PastRun, ...] = ()
@@ -92,7 +102,7 @@ class History(Record):
             return self
         uses = [use for use in uploads.uses if not cleared or use.attempt == uploads.released]
         return self.replace(
-            used=tuple(sorted(set(self.used).union(*(use.snapshot.digests for use in uses)))),
+            used=tuple(sorted(set(self.used).union(*(use.snapshot.marks for use in uses)))),
             last=tuple({use.snapshot.crop: use for use in (*self.last, *uses)}.values()),
             unsettled=None,
         )
@@ -142,8 +152,8 @@ class History(Record):
             same = last and last.repeatable and last.snapshot.unchanged(photos)
             return Offer(
                 crop=snapshot.crop,
-                used=last is not None or not used.isdisjoint(snapshot.digests),
-                fresh=len(snapshot.digests - used) >= FRESH_PHOTOS,
+                used=last is not None or not used.isdisjoint(snapshot.marks),
+                fresh=snapshot.unused(used) >= FRESH_PHOTOS,
                 repeats=last.sum if last and same else None,
             )
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from secure_fl.federation.messages import Code, Upload
@@ -52,6 +54,12 @@ def test_forty_five_new_photos_are_not_enough(trained):
     before = trained.expected(names(1, 2, 3))
     add(trained, [1, 2, 3], 45)
     assert trained.train([1, 2, 3])["tally 0"] == before
+
+
+def test_retagged_photos_do_not_pass_for_new_ones(trained):
+    for name in names(1, 2, 3):
+        trained.photos[name] = [replace(p, digest=p.digest[::-1]) for p in trained.photos[name]]
+    assert trained.train([1, 2, 3, 4]) is None  # the difference would be the newcomer
 
 
 def test_a_deleted_photo_ends_the_repeat(trained):
