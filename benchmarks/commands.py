@@ -25,7 +25,7 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
 
     yield from _helps()
     yield from _checks(small, photos / "corn/train", scratch)
-    yield timed(HEAVY, "backbones")
+    yield timed(LIGHT, "backbones")
     yield from season.measure(small, model, scratch)
 
     phone = scan(folders.enlarged(some[:1], scratch / "phone")).photos[0].path
