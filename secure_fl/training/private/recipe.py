@@ -1,5 +1,6 @@
 """Which noised sums make each recipe, and how they share the budget."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -111,8 +112,14 @@ class PrivateRecipe(Recipe):
     def contribute(self, step: int, broadcast: Tensors, photos: Holdings) -> Tensors:
         stage = self._stages[step]
         used = photos.holdout if stage.on_holdout else photos.training
-        once = {photo.sketch: photo for photo in used}  # the ledger charges copies as one
-        return stage.contribute(broadcast, list(once.values()))
+        # Files with one sketch pay as one photo, so they give the mean of their terms. Were one
+        # of them chosen, a file could take another's place, and move the sum twice as far.
+        files = Counter(photo.sketch for photo in used)
+        sums = stage.contribute(broadcast, [p for p in used if files[p.sketch] == 1])
+        for count in sorted(set(files.values()) - {1}):
+            copies = stage.contribute(broadcast, [p for p in used if files[p.sketch] == count])
+            sums = {name: sums[name] + copies[name] / count for name in sums}
+        return sums
 
     def finish(self, step: int, state: Tensors, total: Tensors) -> Tensors:
         state = self._stages[step].finish(state, total)

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -139,9 +140,20 @@ def test_a_copy_counts_once_and_a_lost_file_sits_out(run, photos, tmp_path, capl
         replace(p, path=spoiled, digest=p.digest[::-1], sketch=p.sketch[:3] + bytes(29))
         for p in photos[1:3]
     ]
-    retagged = [replace(photo, digest=bytes(31) + photo.digest[:1]) for photo in photos]
     for number, broadcast in broadcasts.items():
         plain = recipe.contribute(number, broadcast, split(photos))
-        messy = recipe.contribute(number, broadcast, split([*retagged, *photos, *lost]))
+        messy = recipe.contribute(number, broadcast, split([*photos, *photos, *lost]))
         assert loss_between(recipe.steps[number], plain, messy) < 1e-12
     assert "changed.jpg" in caplog.text
+
+
+def test_files_with_one_sketch_cost_one_photo_together_and_each_alone(run, photos):
+    """They can differ in label and in pixels: every blank frame has the same sketch."""
+    recipe, broadcasts = run
+    for number, broadcast in broadcasts.items():
+        step = recipe.steps[number]
+        side = photos[:3] if step.tests else photos[2:5]
+        files = [replace(photo, sketch=side[0].sketch) for photo in side]
+        terms = [recipe.contribute(number, broadcast, split(files[:n])) for n in range(4)]
+        losses = [loss_between(step, terms[a], terms[b]) for a, b in combinations(range(4), 2)]
+        assert 0 < max(losses) <= (step.training_cost + step.holdout_cost) * (1 + 1e-6)
