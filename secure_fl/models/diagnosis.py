@@ -13,7 +13,7 @@ from secure_fl.models.blocks import WHOLE
 from secure_fl.models.model import Array, Model, classes_of, crop_indices, log_sum_exp
 from secure_fl.models.network import network_of
 from secure_fl.models.quality import Flaw, flaw_of
-from secure_fl.photos.frames import Framed, Grid, frame
+from secure_fl.photos.frames import Grid, frame
 from secure_fl.photos.names import key
 
 Reason = Flaw | Literal["unfamiliar", "unsure"]
@@ -57,7 +57,7 @@ class Diagnoser:
         self.size = self.network.backbone.size
         self._classes, self._owner = classes_of(model.crops), crop_indices(model.crops)
 
-    def diagnose(self, photo: Path | bytes | Framed, crop: str | None = None) -> Diagnosis:
+    def diagnose(self, photo: Path | bytes, crop: str | None = None) -> Diagnosis:
         """Naming the crop skips the crop classifier."""
         return self._see(photo, crop)[0]
 
@@ -89,8 +89,8 @@ class Diagnoser:
         remedy = f"name one of {names}" if names else "it has only one, so name none"
         raise SecureFLError(f"The model has no crop '{name}': {remedy}.")
 
-    def _see(self, photo: Path | bytes | Framed, hint: str | None) -> tuple[Diagnosis, Array]:
-        image, grid = photo if isinstance(photo, Framed) else frame(photo, self.size)
+    def _see(self, photo: Path | bytes, hint: str | None) -> tuple[Diagnosis, Array]:
+        image, grid = frame(photo, self.size)
         rows = self.network.infer([image], [WHOLE, grid])[0]
         diagnosis, chances = self._judge(rows[0], flaw_of(image), self.crop_index(hint))
         odds = self.model.symptom_odds(rows[1:], self._owner[chances.argmax()])

@@ -1,11 +1,8 @@
 """The features of photos: computed once, while the next photos are being decoded."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -14,17 +11,17 @@ from secure_fl.models.blocks import WHOLE
 from secure_fl.models.cache import Cache
 from secure_fl.models.model import Array, Model
 from secure_fl.models.network import BATCH, Network, network_of
+from secure_fl.models.parallel import ahead, side_by_side
 from secure_fl.photos.degrade import degrade
 from secure_fl.photos.frames import Grid, forget, frame_of
 from secure_fl.photos.photo import Photo
 from secure_fl.progress import Progress, silent
 
 View = Literal["clean", "degraded", "turned", "segments"]
-T = TypeVar("T")
-U = TypeVar("U")
+Key = tuple[Photo, View]
+Batch = tuple[tuple[Grid, ...], dict[Key, Image.Image]]  # images that are pooled alike
 
 CHUNK = 1024  # photos whose features are held at once
-DECODERS = min(8, os.cpu_count() or 1)
 
 
 def view_of(photo: Photo, image: Image.Image, view: View) -> Image.Image:
@@ -33,17 +30,6 @@ def view_of(photo: Photo, image: Image.Image, view: View) -> Image.Image:
     if view == "turned":
         return image.transpose(Image.Transpose(seed % len(Image.Transpose)))
     return degrade(image, np.random.default_rng(seed)) if view == "degraded" else image
-
-
-def ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map`, with other threads staying a few items ahead of the reader."""
-    with ThreadPoolExecutor(DECODERS) as pool:
-        pending: deque[Future[U]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * BATCH:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
 
 
 class Features:
@@ -99,33 +85,40 @@ class Features:
         width = self.network.backbone.width
         return self._cache.get(_name(photo, view), width) if self._cache else None
 
-    def _compute(
-        self, wanted: Sequence[tuple[Photo, View]]
-    ) -> Iterator[tuple[tuple[Photo, View], Array]]:
-        views: dict[Photo, list[View]] = {}
-        for photo, view in wanted:
-            views.setdefault(photo, []).append(view)
+    def _compute(self, wanted: Sequence[Key]) -> Iterator[tuple[Key, Array]]:
+        if not wanted:
+            return
+        network = self._folded
 
-        def render(photo: Photo) -> list[tuple[View, Image.Image, tuple[Grid, ...]]]:
-            image, grid = frame_of(photo, self.network.backbone.size)
-            grids = {"segments": (WHOLE, grid)}
-            return [(v, view_of(photo, image, v), grids.get(v, (WHOLE,))) for v in views[photo]]
+        def infer(batch: Batch) -> Iterator[tuple[Key, Array]]:
+            grids, images = batch
+            # Kernels round differently at other batch sizes, so a short batch is filled up.
+            filled = (list(images.values()) * BATCH)[:BATCH]
+            return zip(images, network.infer(filled, grids), strict=False)
 
-        batches: dict[tuple[Grid, ...], dict[tuple[Photo, View], Image.Image]] = {}
-        for photo, rendered in zip(views, ahead(render, views), strict=True):
-            for view, image, grids in rendered:
-                batches.setdefault(grids, {})[photo, view] = image
-                if len(batches[grids]) == BATCH:
-                    yield from self._infer(batches.pop(grids), grids)
-        for grids, batch in batches.items():
-            yield from self._infer(batch, grids)
+        size = network.backbone.size
+        for done in side_by_side(infer, _batches(wanted, size), size):
+            yield from done
 
-    def _infer(
-        self, batch: dict[T, Image.Image], grids: Sequence[Grid]
-    ) -> Iterator[tuple[T, Array]]:
-        # Kernels round differently at other batch sizes, so a short batch is filled up.
-        images = (list(batch.values()) * BATCH)[:BATCH]
-        return zip(batch, self._folded.infer(images, grids), strict=False)
+
+def _batches(wanted: Sequence[Key], size: int) -> Iterator[Batch]:
+    """A photo is decoded once for all its views."""
+    views: dict[Photo, list[View]] = {}
+    for photo, view in wanted:
+        views.setdefault(photo, []).append(view)
+
+    def render(photo: Photo) -> tuple[Grid, list[Image.Image]]:
+        image, grid = frame_of(photo, size)
+        return grid, [view_of(photo, image, view) for view in views[photo]]
+
+    batches: dict[tuple[Grid, ...], dict[Key, Image.Image]] = {}
+    for photo, (grid, images) in zip(views, ahead(render, views), strict=True):
+        for view, image in zip(views[photo], images, strict=True):
+            grids = (WHOLE, grid) if view == "segments" else (WHOLE,)
+            batches.setdefault(grids, {})[photo, view] = image
+            if len(batches[grids]) == BATCH:
+                yield grids, batches.pop(grids)
+    yield from batches.items()
 
 
 def _name(photo: Photo, view: View) -> str:

@@ -64,7 +64,9 @@ def decode(data: bytes) -> Model:
         tensors = safetensors.numpy.load(data)
         card = Card.from_bytes(tensors.pop("card").tobytes())
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise FormatError("This is not a secure-fl model, or it is cut short.") from error
+        raise FormatError(
+            "This is not a secure-fl model, or it is cut short: get the file that a run wrote."
+        ) from error
     if card.features != FEATURES_VERSION:
         raise FormatError("Another version of secure-fl made this model: train it again.")
     for values in tensors.values():

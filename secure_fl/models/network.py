@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from secure_fl.models.blocks import WHOLE, Chain, Whole, chains
 from secure_fl.models.cache import Cache
 from secure_fl.models.fusion import fuse
 from secure_fl.models.model import Array, Model
+from secure_fl.models.parallel import side_by_side
 from secure_fl.models.pinned import PinnedBackbone
 from secure_fl.models.reference import reference_images
 from secure_fl.models.weights import WeightsError, find_weights, hash_of
@@ -118,8 +119,8 @@ class Network(nn.Module):
         if constants is None:
             images = list(reference_images(self.backbone.size))
             batches = (images[start : start + BATCH] for start in range(0, len(images), BATCH))
-            folded = self.folded()
-            pooled = torch.cat([folded._pool_quickly(batch, [WHOLE])[:, 0] for batch in batches])
+            pool = partial(self.folded()._pool_quickly, grids=[WHOLE])
+            pooled = torch.cat(list(side_by_side(pool, batches, self.backbone.size)))[:, 0]
             # A channel that drawings never excite must not swamp the rest when a leaf does.
             spread = pooled.std(0).clamp_min(0.05 * pooled.std(0).median() + 1e-12)
             constants = torch.stack([pooled.mean(0), spread]).cpu().numpy()

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from secure_fl.errors import SecureFLError
-from secure_fl.photos.classes import NO_ALIASES, conform, crops_of
+from secure_fl.photos.classes import NO_ALIASES, by_key, conform, crops_of
 from secure_fl.photos.find import find_photos
 from secure_fl.photos.index import examine
 from secure_fl.photos.layout import from_folders
-from secure_fl.photos.names import key, printable, title
+from secure_fl.photos.names import printable, title
 from secure_fl.photos.photo import Crop, Photo, Skipped
 from secure_fl.photos.sheet import from_sheet
 from secure_fl.progress import Progress, silent
@@ -49,8 +49,8 @@ def scan(
     Known `crops` settle which folders are classes, and the photos are conformed to them.
     """
     found = find_photos(root)
-    crop_keys = _keys([crop.name for crop in crops if crop.name], aliases)
-    class_keys = _keys([label for crop in crops for label in crop.classes], aliases)
+    crop_keys = set(by_key((crop.name for crop in crops if crop.name), aliases))
+    class_keys = set(by_key((label for crop in crops for label in crop.classes), aliases))
     if labels is None or not found.photos:
         named = from_folders(root, found.photos, crop_keys, class_keys)
     else:
@@ -80,11 +80,6 @@ def scan(
             "Give a folder or ZIP with a folder for each class, or a sheet of labels."
         )
     return Scan(photos, skipped, named.notes)
-
-
-def _keys(names: list[str], aliases: Mapping[str, str]) -> set[str]:
-    keys = set(map(key, names))
-    return keys | {key(alias) for alias, target in aliases.items() if key(target) in keys}
 
 
 def _without_copies(photos: list[Photo]) -> tuple[list[Photo], list[Skipped]]:

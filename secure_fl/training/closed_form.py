@@ -62,9 +62,6 @@ class ClosedForm(Recipe):
             notes=(*absences(Model.from_bytes(self.model(state))), *report.notes),
         )
 
-    def model(self, state: Tensors) -> bytes:
-        return state["model"].tobytes()
-
 
 def absences(model: Model) -> list[str]:
     """A note for each crop and class that the run named and the model can't answer."""

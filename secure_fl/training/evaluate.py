@@ -11,9 +11,10 @@ from PIL import Image
 
 from secure_fl.errors import SecureFLError
 from secure_fl.models.diagnosis import Diagnoser, Diagnosis
-from secure_fl.models.features import Features, ahead
+from secure_fl.models.features import Features
 from secure_fl.models.model import Array, Model, class_indices, classes_of, crop_indices, names_of
 from secure_fl.models.network import BATCH
+from secure_fl.models.parallel import ahead
 from secure_fl.models.quality import Flaw, flaw_of
 from secure_fl.photos.classes import conform
 from secure_fl.photos.frames import prepare

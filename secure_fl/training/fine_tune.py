@@ -9,8 +9,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from secure_fl.models.features import ahead, view_of
+from secure_fl.models.features import view_of
 from secure_fl.models.network import DEVICE, Network
+from secure_fl.models.parallel import ahead
 from secure_fl.photos.augment import augment
 from secure_fl.photos.frames import prepare
 from secure_fl.photos.photo import Photo

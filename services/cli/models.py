@@ -99,26 +99,25 @@ def diagnose(
         notes.print(f"Skipped {file.path}: {file.reason}.")
     if not found.photos:
         raise SecureFLError(f"There are no photos in {photos[0]}: check the path.")
-    from secure_fl.models.diagnosis import Diagnoser
-    from secure_fl.models.features import ahead
-    from secure_fl.photos.frames import Framed, frame
+    from secure_fl.models.diagnosis import Diagnoser, Diagnosis
+    from secure_fl.models.parallel import side_by_side
 
     diagnoser, unusable = Diagnoser(model), 0
     diagnoser.crop_index(crop)
 
-    def read(path: Path) -> Framed | PhotoError:
+    def see(path: Path) -> Diagnosis | PhotoError:
         try:
-            return frame(path, diagnoser.size)
+            return diagnoser.diagnose(path, crop)
         except PhotoError as error:
             return error
 
-    for path, framed in zip(found.photos, ahead(read, found.photos), strict=True):
-        if isinstance(framed, PhotoError):
+    answers = side_by_side(see, found.photos, diagnoser.size)
+    for path, answer in zip(found.photos, answers, strict=True):
+        if isinstance(answer, PhotoError):
             if (unusable := unusable + 1) == len(found.photos):
-                raise framed
-            notes.print(f"Skipped {path}: {framed.reason}.")
+                raise answer
+            notes.print(f"Skipped {path}: {answer.reason}.")
             continue
-        answer = diagnoser.diagnose(framed, crop)
         if as_json:
             print_json(
                 {

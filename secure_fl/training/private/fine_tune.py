@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from secure_fl.aggregation.fixed_point import Tensors
-from secure_fl.models.features import Features, ahead, view_of
+from secure_fl.models.features import Features, view_of
 from secure_fl.models.network import BATCH, load_network
+from secure_fl.models.parallel import ahead
 from secure_fl.models.reference import reference_images
 from secure_fl.photos.frames import prepare
 from secure_fl.photos.photo import Photo
