@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import cast
 
 import torch
+from timm.layers.attention import Attention
 from timm.layers.conv2d_same import Conv2dSame
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
@@ -31,6 +32,9 @@ class Fused(nn.Module):
 def fuse(layers: nn.Module, dtype: torch.dtype) -> None:
     """In place, for layers that are declared in the order that they run."""
     for module in list(layers.modules()):
+        if isinstance(module, Attention) and dtype == torch.bfloat16:
+            # torch's own attention kernel leaves the bfloat16 instructions unused.
+            module.fused_attn = False  # type: ignore[misc]
         for (first, conv), (second, norm) in pairwise(list(module.named_children())):
             if type(conv) in (nn.Conv2d, Conv2dSame) and isinstance(norm, nn.BatchNorm2d):
                 conv = fuse_conv_bn_eval(cast(nn.Conv2d, conv), norm)
