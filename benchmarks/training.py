@@ -13,6 +13,7 @@ from benchmarks.flower import learning
 from benchmarks.flower.deployment import rounds
 from benchmarks.rows import MB, Row
 from secure_fl.models.model import Model
+from secure_fl.models.pinned import DEFAULT_BACKBONE
 from secure_fl.photos.scan import scan
 from secure_fl.photos.split import deal
 from secure_fl.training.evaluate import evaluate
@@ -20,7 +21,7 @@ from services.coordinator.views import RunOrder
 
 GOALS = ((0.97, 5, 25), (0.9915, 3, 5))  # an accuracy, and the targets for time and for bytes
 PEER_ROUNDS = 5  # at most
-ORDERS = (RunOrder(), RunOrder(backbone="dinov2-small"))  # each from cold, the cheaper first
+BACKBONES = ("mobilenetv3-small", DEFAULT_BACKBONE, "dinov2-small")  # each from cold, by cost
 
 
 class Result(NamedTuple):
@@ -38,7 +39,7 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     never = Result("never", *[math.nan] * 3)
     for goal, faster, fewer in GOALS:
         peer, ours = (next((r for r in side if r.accuracy >= goal), never) for side in sides)
-        what = f"to {100 * goal:g}% on cotton"
+        what = f"to {100 * goal:g}% on cotton ({ours.name})"
         yield Row(f"Time {what}", "s", peer.seconds, ours.seconds, faster)
         yield Row(f"A member's upload {what}", "MB", peer.uploaded / MB, ours.uploaded / MB, fewer)
 
@@ -62,14 +63,14 @@ def _peer(shares: Sequence[Path], test: Path, scratch: Path) -> Iterator[Result]
 
 
 def _ours(shares: Sequence[Path], test: Path, scratch: Path) -> Iterator[Result]:
-    for order in ORDERS:
-        with deployed(scratch / order.backbone, shares, order.backbone) as ours:
+    for backbone in BACKBONES:
+        with deployed(scratch / backbone, shares, backbone) as ours:
             proxies = [ours.route(member) for member in ours.members]
             for member in ours.members:
                 ours.start(member)
             ours.wait_for_members()
-            run = ours.train(order)
+            run = ours.train(RunOrder(backbone=backbone))
             uploaded = max(proxy.uploaded for proxy in proxies)
             model = Model.load(ours.home.model_file(run.id))
         accuracy = evaluate(model, scan(test).photos).metrics.accuracy
-        yield Result(f"secure-fl, {order.backbone}", accuracy, run.seconds, uploaded)
+        yield Result(backbone, accuracy, run.seconds, uploaded)

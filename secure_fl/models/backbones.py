@@ -59,12 +59,15 @@ _INVERTED |= _means("blocks.5")
 # The last block ends inside a bottleneck, where its channels are widest.
 _MOBILE = {"blocks.0": NONE, "blocks.1": NONE, "blocks.2": SPREAD, "blocks.3.0": MEAN}
 _MOBILE |= {"blocks.3.3": NONE, "blocks.4": NONE, "blocks.5.0.bn2": MEAN}
+_SMALL = {"blocks.0": NONE, "blocks.1": SPREAD, "blocks.2": TEXTURE, "blocks.3": TEXTURE}
+_SMALL |= {"blocks.4.0.bn2": TEXTURE}
 _VIT = {f"blocks.{depth}": MEAN if depth in (5, 8, 11) else NONE for depth in range(12)}
 _DINO = {name: TOKENS if pooling else NONE for name, pooling in _VIT.items()}
 _BSD = "bsd-3-clause"
 
 BACKBONES = {
     "mobilenetv3-large": Backbone("mobilenetv3_large_100.ra_in1k", 224, 792, 0.9, _MOBILE),
+    "mobilenetv3-small": Backbone("mobilenetv3_small_100.lamb_in1k", 224, 776, 0.2, _SMALL),
     "dinov2-small": Backbone(
         "vit_small_patch14_dinov2.lvd142m", 224, 2304, 21.6, _DINO, {"img_size": 224}
     ),

@@ -22,6 +22,10 @@ def test_a_mistake_gets_one_line(arguments, line):
     assert cli(*arguments, status=2).err == f"Error: {line}\n"
 
 
+def test_arguments_show_their_help():
+    assert "A folder or ZIP" in cli("photos", "check", "--help").out
+
+
 def test_wildcards_are_expanded_on_windows(tmp_path, monkeypatch):
     write(tmp_path, ["photos/rust/1.jpg"])
     monkeypatch.setattr(typer.core, "os", SimpleNamespace(name="nt", environ={}))
