@@ -56,6 +56,8 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     def plain() -> None:
         network(prepare(Image.open(io.BytesIO(photo)).convert("RGB"))[None]).softmax(1)
 
-    peer, ours = quickest(plain, lambda: doctor.examine([photo], None), repeats=30)
+    # Not in turn: each side has its own threads, which spin for a while after their work.
+    (peer,) = quickest(plain, repeats=30)
+    (ours,) = quickest(lambda: doctor.examine([photo], None), repeats=30)
     work = f"Diagnose a 12-megapixel JPEG of {len(photo) / 1e6:.1f} MB, warm"
     yield Row(work, "ms", peer * 1000, ours * 1000, target=3)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from secure_fl.errors import SecureFLError
+from secure_fl.models.backbones import describe
 from secure_fl.models.blocks import WHOLE
 from secure_fl.models.model import Array, Model, classes_of, crop_indices, log_sum_exp
 from secure_fl.models.network import network_of
@@ -48,35 +49,15 @@ class Diagnosis:
         return None if self.abstained else self.likeliest
 
 
-class Diagnoser:
-    """Safe to share among threads. A photo runs alone, so its answer depends on nothing else."""
+class Judge:
+    """The answer for features that are already known, which takes no network."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.crops = model, model.known_crops
-        self.network = network_of(model).folded()
-        self.size = self.network.backbone.size
+        self.size = describe(model.backbone.name).size
         self._classes, self._owner = classes_of(model.crops), crop_indices(model.crops)
 
-    def diagnose(self, photo: Path | bytes, crop: str | None = None) -> Diagnosis:
-        """Naming the crop skips the crop classifier."""
-        return self._see(photo, crop)[0]
-
-    def diagnose_plant(self, photos: Sequence[Path | bytes], crop: str | None = None) -> Diagnosis:
-        """One answer from several photos of a plant. Those that are unfit have no say."""
-        if not photos:
-            raise SecureFLError("There is no photo to diagnose: send at least one.")
-        seen = [self._see(photo, crop) for photo in photos]
-        each = tuple(diagnosis for diagnosis, _ in seen)
-        fit = [chances for diagnosis, chances in seen if diagnosis.reason in (None, "unsure")]
-        # Photos of one plant share their mistakes, so they are averaged and never multiplied.
-        # A healthy leaf doesn't clear a plant, so the photos that show a disease come first.
-        ill = [chances for d, chances in seen if not d.abstained and not d.healthy]
-        votes = np.array(ill or fit or [seen[0][1]])
-        chances = log_sum_exp(votes.T)[:, 0] - np.log(len(votes))
-        return replace(self._decide(chances, None if fit else each[0].reason), photos=each)
-
     def judge(self, features: Array, flaw: Flaw | None) -> Diagnosis:
-        """`diagnose` without the segments, for features that are already known."""
         return self._judge(features, flaw, None)[0]
 
     def crop_index(self, name: str | None) -> int | None:
@@ -88,19 +69,6 @@ class Diagnoser:
         names = ", ".join(crop.name for crop in self.crops)
         remedy = f"name one of {names}" if names else "it has only one, so name none"
         raise SecureFLError(f"The model has no crop '{name}': {remedy}.")
-
-    def _see(self, photo: Path | bytes, hint: str | None) -> tuple[Diagnosis, Array]:
-        image, grid = frame(photo, self.size)
-        rows = self.network.infer([image], [WHOLE, grid])[0]
-        diagnosis, chances = self._judge(rows[0], flaw_of(image), self.crop_index(hint))
-        odds = self.model.symptom_odds(rows[1:], self._owner[chances.argmax()])
-        # A segment looks worse to the head than a whole photo does; the cut takes that out.
-        odds = (odds - self.model.symptom_cut) / self.model.temperature
-        segments = tuple(
-            Segment(box, float(np.exp(-np.logaddexp(0, -value))), flagged=bool(value >= 0))
-            for box, value in zip(_boxes(grid), odds, strict=False)
-        )
-        return replace(diagnosis, segments=segments), chances
 
     def _judge(
         self, features: Array, flaw: Flaw | None, hint: int | None
@@ -120,6 +88,45 @@ class Diagnoser:
             chances={self._classes[index][1]: float(chances[index]) for index in own},
             reason=reason or ("unsure" if chances[best] < SURE else None),
         )
+
+
+class Diagnoser(Judge):
+    """Safe to share among threads. A photo runs alone, so its answer depends on nothing else."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.network = network_of(model).folded()
+
+    def diagnose(self, photo: Path | bytes, crop: str | None = None) -> Diagnosis:
+        """Naming the crop skips the crop classifier."""
+        return self._see(photo, crop)[0]
+
+    def diagnose_plant(self, photos: Sequence[Path | bytes], crop: str | None = None) -> Diagnosis:
+        """One answer from several photos of a plant. Those that are unfit have no say."""
+        if not photos:
+            raise SecureFLError("There is no photo to diagnose: send at least one.")
+        seen = [self._see(photo, crop) for photo in photos]
+        each = tuple(diagnosis for diagnosis, _ in seen)
+        fit = [chances for diagnosis, chances in seen if diagnosis.reason in (None, "unsure")]
+        # Photos of one plant share their mistakes, so they are averaged and never multiplied.
+        # A healthy leaf doesn't clear a plant, so the photos that show a disease come first.
+        ill = [chances for d, chances in seen if not d.abstained and not d.healthy]
+        votes = np.array(ill or fit or [seen[0][1]])
+        chances = log_sum_exp(votes.T)[:, 0] - np.log(len(votes))
+        return replace(self._decide(chances, None if fit else each[0].reason), photos=each)
+
+    def _see(self, photo: Path | bytes, hint: str | None) -> tuple[Diagnosis, Array]:
+        image, grid = frame(photo, self.size)
+        rows = self.network.infer([image], [WHOLE, grid])[0]
+        diagnosis, chances = self._judge(rows[0], flaw_of(image), self.crop_index(hint))
+        odds = self.model.symptom_odds(rows[1:], self._owner[chances.argmax()])
+        # A segment looks worse to the head than a whole photo does; the cut takes that out.
+        odds = (odds - self.model.symptom_cut) / self.model.temperature
+        segments = tuple(
+            Segment(box, float(np.exp(-np.logaddexp(0, -value))), flagged=bool(value >= 0))
+            for box, value in zip(_boxes(grid), odds, strict=False)
+        )
+        return replace(diagnosis, segments=segments), chances
 
 
 def _boxes(grid: Grid) -> list[tuple[float, float, float, float]]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from secure_fl.errors import SecureFLError
-from secure_fl.models.diagnosis import Diagnoser, Diagnosis
+from secure_fl.models.diagnosis import Diagnoser, Diagnosis, Judge
 from secure_fl.models.features import Features
 from secure_fl.models.model import Array, Model, class_indices, classes_of, crop_indices, names_of
 from secure_fl.models.network import BATCH
@@ -50,15 +50,15 @@ class Evaluation:
 
 
 def evaluate(model: Model, photos: Sequence[Photo], progress: Progress = silent) -> Evaluation:
-    photos, diagnoser = conform(photos, model.crops), Diagnoser(model)
+    photos, judge = conform(photos, model.crops), Judge(model)
     task = "Testing the model"
     features = Features.for_model(model, lambda _, *done: progress(task, *done))
     flaws = []  # first, while the scan's frames are still at hand
-    for flaw in ahead(lambda photo: flaw_of(prepare(photo, diagnoser.size)), photos):
+    for flaw in ahead(lambda photo: flaw_of(prepare(photo, judge.size)), photos):
         flaws.append(flaw)
         progress("Checking light and focus", len(flaws), len(photos))
     pairs = zip(features.each(photos, ["clean"]), flaws, strict=True)
-    return score(model, photos, [diagnoser.judge(rows[0], flaw) for rows, flaw in pairs])
+    return score(model, photos, [judge.judge(rows[0], flaw) for rows, flaw in pairs])
 
 
 def evaluate_degraded(

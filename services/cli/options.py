@@ -67,8 +67,10 @@ def _order(values: dict[str, Any]) -> Order:
         problem = error.errors()[0]
         name = spelled(str(problem["loc"][0]))
         raise SecureFLError(f"Invalid value for '--{name}': {problem['msg']}.") from error
-    if order.epsilon is None:  # a private recipe refuses what it can't obey
-        for name in sorted(without_effect(values)):
-            if values[name] != OPTIONS[name].default:
-                notes.print(f"--{spelled(name)} makes no difference to this run: see --help.")
+    idle = without_effect(values)
+    if order.epsilon is not None:  # a private recipe refuses the others, and says why
+        idle &= {"rounds", "blocks"}
+    for name in sorted(idle):
+        if values[name] != OPTIONS[name].default:
+            notes.print(f"--{spelled(name)} makes no difference to this run: see --help.")
     return order

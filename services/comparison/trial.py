@@ -11,7 +11,7 @@ import numpy as np
 
 from secure_fl.errors import SecureFLError
 from secure_fl.federation.simulation import holdout_key, simulate
-from secure_fl.models.diagnosis import Diagnoser
+from secure_fl.models.diagnosis import Judge
 from secure_fl.models.features import Features
 from secure_fl.models.model import Model
 from secure_fl.models.pinned import PinnedBackbone
@@ -97,7 +97,7 @@ class Job:
     def _score(self, model: Model, method: Method) -> tuple[Figures, Metrics]:
         photos, progress = self.photos.test, self.progress
         # `evaluate` would decode each photo again, for a quality that no figure here depends on.
-        features, judge = Features.for_model(model, progress), Diagnoser(model).judge
+        features, judge = Features.for_model(model, progress), Judge(model).judge
         diagnoses = [judge(rows[0], None) for rows in features.each(photos, ["clean"])]
         metrics = evaluate.score(model, photos, diagnoses).metrics
         figures = _headline(metrics)

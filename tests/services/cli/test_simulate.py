@@ -50,3 +50,9 @@ def test_an_option_without_effect_is_named(tmp_path):
     options = ("--recipe", "head", "--rounds", 2, "--proximal", 1, "--delta", 1e-6)
     *notes, _ = cli("simulate", tmp_path, "--out", tmp_path, *options, status=2).err.splitlines()
     assert [note.split()[0] for note in notes] == ["--delta", "--proximal"]
+
+
+def test_also_under_dp(tmp_path):
+    options = ("--epsilon", 1, "--blocks", 2)
+    note, _ = cli("simulate", tmp_path, "--out", tmp_path, *options, status=2).err.splitlines()
+    assert note.startswith("--blocks makes no difference")
