@@ -86,6 +86,7 @@ def _members(service: Service) -> APIRouter:
         if not woken.is_set() and request.headers.get(BULLETIN_HEADER) == await bulletin():
             with suppress(TimeoutError):
                 await asyncio.wait_for(woken.wait(), POLL_SECONDS)
+            await asyncio.to_thread(service.access.member, request)  # it may be revoked by now
         answer = service.link.serve(name, route, body)
         return Response(answer, media_type=PROTOBUF, headers={BULLETIN_HEADER: await bulletin()})
 

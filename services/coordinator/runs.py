@@ -167,9 +167,10 @@ def _comparable(rival: Model, charter: Charter, order: RunOrder) -> bool:
 def _backbone(charter: Charter, order: RunOrder) -> PinnedBackbone:
     allowed = {backbone.name: backbone for backbone in charter.backbones}
     if order.backbone not in allowed:
+        options = " ".join(f"--backbone {name}" for name in (*allowed, order.backbone))
         raise SecureFLError(
             f"The charter allows {', '.join(allowed)}, not {order.backbone!r}. Name one with "
-            "--backbone, or add it with `secure-fl coordinator charter --backbone`."
+            f"--backbone, or add it with `secure-fl coordinator charter {options}`."
         )
     return allowed[order.backbone]
 

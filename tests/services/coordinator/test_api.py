@@ -1,6 +1,7 @@
 import re
 import ssl
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPSConnection
 
@@ -153,6 +154,7 @@ def test_a_run_needs_a_charter_and_says_whom_it_waits_for(stack):
     assert operator.issue_charter().edition == 1
     for order, complaint in (
         (RunOrder(backbone="vgg16"), "The charter allows mobilenetv3-large"),
+        (RunOrder(backbone="vgg16"), "charter --backbone mobilenetv3-large --backbone vgg16"),
         (RunOrder(members=("a", "b", "z")), "'z' has no seat"),
         (RunOrder(members=("a", "b", "B")), "needs 3 members, and this has 2"),
     ):
@@ -207,3 +209,16 @@ def test_news_that_comes_while_a_pull_reads_the_bulletin_is_not_missed(stack, mo
 
     monkeypatch.setattr(stack.service, "bulletin", overtaken)
     assert link.receive() is None
+
+
+def test_a_pull_that_waits_while_its_key_is_revoked_gets_nothing(stack):
+    link, server = Link(stack.member("a")), stack.service.link
+    link.receive()
+    earlier = server._polls["a"]
+    with ThreadPoolExecutor(1) as pool:
+        pull = pool.submit(link.receive)
+        until(lambda: server._polls["a"] is not earlier)
+        stack.operator.revoke("a")
+        stack.on_loop(server.post, {"a": b"a request"})
+        with pytest.raises(Refused, match="revoked"):
+            pull.result()
