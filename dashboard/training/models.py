@@ -39,7 +39,7 @@ def _model(operator: Operator, model: ModelView) -> None:
             small(f"from run {model.run}, {ago(model.created)}"),
         ),
         tag("p", " · ".join(facts)),
-        small(model.verdict),
+        small(f"When its run ended — {model.verdict}"),
     )
     with st.container(horizontal=True):
         if not model.published and st.button("Publish", key=f"up-{model.id}", type="primary"):

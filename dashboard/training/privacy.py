@@ -31,7 +31,10 @@ def _view(operator: Operator, run: RunView) -> None:
     with explaining():
         sample = operator.sample(run.id)
         if sample is None:
-            show(note("This run has not opened a sum yet."))
+            running = run.state == "running"
+            show(
+                note("This run has not opened a sum yet." if running else "This run opened no sum.")
+            )
         else:
             _received(sample, run)
             _opened(sample, run)

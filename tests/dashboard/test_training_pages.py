@@ -63,6 +63,9 @@ def test_a_run_from_its_start_to_a_clinic(federation, page, start, drawn, tmp_pa
     press(page, "Cancel the run")
     press(page, "Yes, cancel it")
     expect(badge(page, "Cancelled")).to_be_visible()
+    follow(page, "Privacy")
+    expect(page.get_by_text("This run opened no sum.")).to_be_visible()
+    follow(page, "Training")
 
     federation.start("ab")
     page.evaluate("window.unreloaded = true")
@@ -89,6 +92,7 @@ def test_a_run_from_its_start_to_a_clinic(federation, page, start, drawn, tmp_pa
     follow(page, "Models")
     published = page.locator(".row", has=badge(page, "Published"))
     expect(published).to_contain_text("Model 3")
+    expect(page.get_by_text("When its run ended — Published: it is the first")).to_be_visible()
     press(page, "Roll back")
     expect(published).to_contain_text("Model 2")
     press(page, "Publish")
