@@ -162,7 +162,10 @@ class CoordinatorHome:
 def new_folder(folder: Path) -> Iterator[Path]:
     """Fill a private draft that then becomes `folder`, so nothing is overwritten or half made."""
     if folder.exists() and any(folder.iterdir()):
-        raise SecureFLError(f"{folder} is not empty. Name a new folder with --home.")
+        raise SecureFLError(
+            f"{folder} is not empty. Stop its server and move it aside, or name a new folder "
+            "with --home."
+        )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as draft:
         yield Path(draft)

@@ -54,7 +54,7 @@ def test_a_backup_restores_all_but_the_run_under_way(tmp_path):
     back_up(home, file)
     with pytest.raises(SecureFLError, match="exists"):
         back_up(home, file)
-    with pytest.raises(SecureFLError, match="not empty"):
+    with pytest.raises(SecureFLError, match=r"not empty.*move it aside"):
         restore(file, home.folder)
     with zipfile.ZipFile(file, "a") as archive:
         archive.writestr("../outside", "x")
