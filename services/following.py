@@ -11,7 +11,7 @@ from secure_fl.errors import FormatError
 from secure_fl.federation.identity import Identity, verify
 from secure_fl.record import Record
 from secure_fl.storage import write_durably
-from services.calls import call
+from services.calls import Refused, call
 from services.codes import Anchor, Code
 from services.connection import CHUNK, MAX_MESSAGE, connect, meet, read
 
@@ -79,4 +79,10 @@ class Follower:
     def fetch(self, folder: Path) -> Path | None:
         anchor = self._anchor = self._anchor or meet(self._code)
         with connect(self._code.address, anchor) as http:
-            return fetch_published(http, anchor, folder)
+            try:
+                return fetch_published(http, anchor, folder)
+            except Refused as error:
+                if error.status != httpx.codes.UNAUTHORIZED:
+                    raise
+                reason = "The coordinator does not share its model now. Ask its operator."
+                raise Refused(error.status, reason) from error

@@ -95,6 +95,8 @@ def serve(
         server = Server(clinic_app(clinic, None if model else fetch), tls)
         _announce(_folder(home), host, listener.getsockname()[1], address, secure=bool(tls))
         notes.print(f"Photos confirmed for training go to {clinic.photos}")
+        if not clinic.doctor.crops:
+            notes.print("Waiting for a published model. Until then, farmers get no diagnosis.")
         server.run([listener])
 
 

@@ -5,13 +5,14 @@ import pytest
 from secure_fl.errors import SecureFLError
 from secure_fl.models.model import Model
 from services.clinic.doctor import Doctor
+from services.web import Server
 from tests.services.clinic.kit import leaf, model_of
-from tests.services.stack import cli
+from tests.services.stack import cli, make_home
 
 
-def serve(tmp_path, *options, port=0):
+def serve(tmp_path, *options, port=0, status=2):
     common = ("--host", "127.0.0.1", "--port", port, "--home", tmp_path / "clinic")
-    return cli("clinic", "serve", *common, *options, status=2).err
+    return cli("clinic", "serve", *common, *options, status=status).err
 
 
 def test_mistakes_get_one_line(tmp_path):
@@ -25,6 +26,13 @@ def test_mistakes_get_one_line(tmp_path):
     assert "model" in serve(tmp_path, "--model", junk).splitlines()[-1]
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in serve(tmp_path, "--model", junk, port=taken.getsockname()[1])
+
+
+def test_a_clinic_says_when_it_starts_without_a_model(tmp_path, drawn, monkeypatch):
+    monkeypatch.setattr(Server, "run", lambda *_: None)
+    code, waiting = make_home(tmp_path / "home").code(), "Waiting for a published model"
+    assert waiting in serve(tmp_path, "--follow", code, status=0)
+    assert waiting not in serve(tmp_path, "--model", model_of(drawn), status=0)
 
 
 def test_following_keeps_a_standalone_copy_and_survives_a_bad_model(tmp_path, drawn):

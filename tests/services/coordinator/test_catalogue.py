@@ -74,7 +74,7 @@ def test_outsiders_get_the_published_model_only_while_it_is_shared(stack, tmp_pa
     assert follower.fetch(tmp_path).read_bytes() == data
     assert stack.stranger.get("/v1/models/2/file").status_code == 401
     stack.home.share(False)
-    with pytest.raises(Refused, match="members only"):
+    with pytest.raises(Refused, match="does not share its model"):
         follower.fetch(tmp_path)
     with pytest.raises(SecureFLError, match="not the one that made this code"):
         Follower(Code(address=stack.address, pin=bytes(20))).fetch(tmp_path)
