@@ -29,6 +29,9 @@ class Status(Record):
     running: bool
     charter: str | None
     fingerprint: str | None
+    folder: str
+    labels: str | None
+    aliases: dict[str, str]
     photos: Stock | None
     remarks: tuple[str, ...]
     policy: dict[str, bool]
@@ -60,6 +63,9 @@ def status_of(home: MemberHome) -> Status:
         running=in_use(home.folder),
         charter=heading(charter) if charter else None,
         fingerprint=charter.fingerprint if charter else None,
+        folder=str(profile.photos),
+        labels=str(profile.labels) if profile.labels else None,
+        aliases=profile.aliases,
         photos=stock,
         remarks=tuple(remarks),
         policy=policy.model_dump(exclude={"budget", "approved"}),
@@ -77,6 +83,9 @@ def lines_of(status: Status) -> list[str]:
         lines.append(f"{status.charter}, fingerprint {status.fingerprint}.")
     else:
         lines.append(f"No charter is approved yet. {APPROVE}")
+    sheet = f", with the labels in {status.labels}" if status.labels else ""
+    lines.append(f"It reads {status.folder}{sheet}.")
+    lines += (f"Alias: {ours}={theirs}" for ours, theirs in status.aliases.items())
     if stock := status.photos:
         lines.append(f"Photos: {stock.training:,} for training, {stock.holdout:,} in the holdout.")
         if waiting := ", ".join(f"{n} of {name}" for name, n in stock.waiting_for_a_lot.items()):

@@ -106,7 +106,10 @@ def test_settings_are_checked_and_shown(scene):
         assert scene.member("set", *bad, status=2).err.count("\n") == 1
     scene.member("set", "--budget", "3", "--require-dp", "--trust-nobody")
     scene.member("set", "--no-trust-nobody")
-    assert "Policy: --budget 3 --require-dp\n" in scene.member("status").out
+    scene.member("set", "--alias", "rust=ferrugem")
+    shown = scene.member("status").out
+    assert "Policy: --budget 3 --require-dp\n" in shown
+    assert f"It reads {MemberHome(scene.home).profile.photos}.\nAlias: rust=ferrugem\n" in shown
 
 
 @pytest.mark.parametrize(
