@@ -36,7 +36,8 @@ def sample_photos(notify: Notify) -> Samples:
     except Exception as error:  # the hub's client raises many kinds, and none should stop a demo
         notify(
             f"The iBean photos can't be downloaded ({type(error).__name__}), so this demo uses "
-            "leaves drawn by code. Its figures say nothing about real plants."
+            "leaves drawn by code. Its figures say nothing about real plants. To use your own "
+            "photos, run `secure-fl demo PHOTOS`."
         )
         folder = _kept("drawn", _draw)
         return Samples(folder / "train", folder / "test", drawn=True)

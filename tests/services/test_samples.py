@@ -83,7 +83,7 @@ def test_a_refusal_is_announced_after_one_request_and_is_not_final(hub):
     assert photos.drawn
     assert counts(photos) == (6, 3)
     assert len(hub.requests) == len(said) == 1
-    assert "drawn by code" in said[0]
+    assert "drawn by code" in said[0] and "secure-fl demo PHOTOS" in said[0]
     hub.files = files
     assert not samples.sample_photos(said.append).drawn
 
