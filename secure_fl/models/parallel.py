@@ -22,6 +22,9 @@ def ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
 
 def side_by_side(work: Callable[[T], U], items: Iterable[T], size: int) -> Iterator[U]:
     """For a network with inputs of `size`. Cores that share a small layer wait for each other."""
+    if torch.cuda.is_available():  # cuDNN would plan its kernels anew for each thread
+        yield from map(work, items)
+        return
     cores = torch.get_num_threads()
     workers = max(1, min(cores, PIXELS // size**2))
     pool = ThreadPoolExecutor(workers, "", torch.set_num_threads, (cores // workers,))

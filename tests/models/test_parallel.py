@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
+from threading import get_ident
 
 import pytest
 import torch
@@ -8,11 +9,17 @@ from secure_fl.models.parallel import ahead, side_by_side
 
 
 @pytest.fixture
-def four_cores():
+def four_cores(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     before = torch.get_num_threads()
     torch.set_num_threads(4)
     yield
     torch.set_num_threads(before)
+
+
+def test_a_gpu_is_driven_from_the_readers_thread(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert set(side_by_side(lambda _: get_ident(), range(5), 224)) == {get_ident()}
 
 
 def test_results_keep_their_order_and_few_are_made_early():
