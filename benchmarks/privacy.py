@@ -11,7 +11,7 @@ from benchmarks import privacy_peer as peer
 from secure_fl.federation.order import Order
 from secure_fl.federation.simulation import simulate
 from secure_fl.models.backbones import pin
-from secure_fl.models.diagnosis import Diagnoser
+from secure_fl.models.diagnosis import Judge
 from secure_fl.models.features import Features
 from secure_fl.models.model import Array, Model, class_indices
 from secure_fl.models.network import shared_network
@@ -41,8 +41,8 @@ def ours(
     hands = deal(train, peer.MEMBERS, "iid", order.seed)
     plan = order.plan(crops_of(train), peer.MEMBERS, pin(order.backbone))
     model = Model.from_bytes(simulate(plan, {f"m{n}": h for n, h in enumerate(hands)}).model)
-    diagnoser, own = Diagnoser(model), features_of(test)
-    scores = score(model, test, [diagnoser.judge(row, None) for row in own])
+    judge, own = Judge(model), features_of(test)
+    scores = score(model, test, [judge.judge(row, None) for row in own])
     cut = ((model.guard.distances(rows) > model.guard.cut).mean() for rows in (own, others))
     return scores.metrics.accuracy, scores.calibration_error, *cut
 

@@ -21,7 +21,11 @@ from services.coordinator.views import RunOrder
 
 GOALS = ((0.97, 5, 25), (0.9915, 3, 5))  # an accuracy, and the targets for time and for bytes
 PEER_ROUNDS = 5  # at most
-BACKBONES = ("mobilenetv3-small", DEFAULT_BACKBONE, "dinov2-small")  # each from cold, by cost
+BACKBONES = (
+    "mobilenetv3-small",
+    DEFAULT_BACKBONE,
+    "dinov2-small",
+)  # each from cold, quickest first
 
 
 class Result(NamedTuple):
@@ -35,7 +39,7 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     hands = deal(scan(photos / "cotton/train").photos, flower.MEMBERS, "iid", seed=0)
     shares = [folders.copied(hand, scratch / f"photos-{n}") for n, hand in enumerate(hands)]
     test = photos / "cotton/test"
-    sides = [_until_good(side(shares, test, scratch)) for side in (_peer, _ours)]
+    sides = [list(_told(side(shares, test, scratch))) for side in (_peer, _ours)]
     never = Result("never", *[math.nan] * 3)
     for goal, faster, fewer in GOALS:
         peer, ours = (next((r for r in side if r.accuracy >= goal), never) for side in sides)
@@ -44,15 +48,11 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
         yield Row(f"A member's upload {what}", "MB", peer.uploaded / MB, ours.uploaded / MB, fewer)
 
 
-def _until_good(results: Iterable[Result]) -> list[Result]:
-    kept = []
+def _told(results: Iterable[Result]) -> Iterator[Result]:
     for result in results:
-        kept.append(result)
         name, accuracy, seconds, uploaded = result
         print(f"  {name}: {accuracy:.3%}, {seconds:.1f} s, {uploaded / MB:.2f} MB", flush=True)
-        if accuracy >= GOALS[-1][0]:
-            break
-    return kept
+        yield result
 
 
 def _peer(shares: Sequence[Path], test: Path, scratch: Path) -> Iterator[Result]:
@@ -60,6 +60,8 @@ def _peer(shares: Sequence[Path], test: Path, scratch: Path) -> Iterator[Result]
         for number, each in enumerate(islice(peer, PEER_ROUNDS), 1):
             accuracy = learning.accuracy(each.weights, test)
             yield Result(f"Flower, round {number}", accuracy, each.seconds, each.uploaded)
+            if accuracy >= GOALS[-1][0]:
+                return
 
 
 def _ours(shares: Sequence[Path], test: Path, scratch: Path) -> Iterator[Result]:
