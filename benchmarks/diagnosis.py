@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from itertools import cycle, product
 from pathlib import Path
 
-import timm
-import torch
 from PIL import Image
-from torchvision import transforms
 
+from benchmarks import loops
+from benchmarks.processes import afresh
 from benchmarks.rows import Row, quickest
 from secure_fl.federation.order import Order
-from secure_fl.models.backbones import describe
-from secure_fl.models.pinned import DEFAULT_BACKBONE
 from secure_fl.progress import silent
 from services.clinic.doctor import Doctor
 from services.experiment import gather, run
@@ -38,26 +35,8 @@ def measure(photos: Path, scratch: Path) -> Iterator[Row]:
     doctor = Doctor()
     doctor.load(scratch / "model.safetensors")
 
-    backbone = describe(DEFAULT_BACKBONE)
-    network = timm.create_model(backbone.source, pretrained=True, num_classes=4).eval()
-    config = timm.models.get_pretrained_cfg(backbone.source)
-    assert config
-    prepare = transforms.Compose(
-        [
-            transforms.Resize(256),
-            transforms.CenterCrop(backbone.size),
-            transforms.ToTensor(),
-            transforms.Normalize(config.mean, config.std),
-        ]
-    )
     photo = phone_photo(folder)
-
-    @torch.inference_mode()
-    def plain() -> None:
-        network(prepare(Image.open(io.BytesIO(photo)).convert("RGB"))[None]).softmax(1)
-
-    # Not in turn: each side has its own threads, which spin for a while after their work.
-    (peer,) = quickest(plain, repeats=30)
+    peer = afresh(loops.diagnosis, photo)
     (ours,) = quickest(lambda: doctor.examine([photo], None), repeats=30)
     work = f"Diagnose a 12-megapixel JPEG of {len(photo) / 1e6:.1f} MB, warm"
     yield Row(work, "ms", peer * 1000, ours * 1000, target=3)

@@ -1,5 +1,6 @@
 """The model that answers farmers, which a newer one can replace at any time."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,13 +19,19 @@ Fetch = Callable[[Path], Path | None]
 """Puts the published model in a folder and gives its path, which differs for each model."""
 
 
+def _use_one_core() -> None:
+    """Cores that share one photo wait for each other, so each takes its own."""
+    import torch
+
+    torch.set_num_threads(1)
+
+
 class Doctor:
     def __init__(self, *, drawn: bool = False) -> None:
         self.drawn = drawn
         self._diagnoser: Diagnoser | None = None
         self._fetched: Path | None = None
-        # Torch already uses every core, and starts a pool for each thread that calls it.
-        self._thread = ThreadPoolExecutor(1)
+        self._threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), initializer=_use_one_core)
 
     @property
     def crops(self) -> tuple[Crop, ...]:
@@ -51,7 +58,7 @@ class Doctor:
     def examine(self, photos: list[bytes], crop: str | None) -> Answer:
         if self._diagnoser is None:
             raise Refused(503, N_("The model is not ready yet"))
-        plant = self._thread.submit(self._diagnoser.diagnose_plant, photos, crop).result()
+        plant = self._threads.submit(self._diagnoser.diagnose_plant, photos, crop).result()
         return Answer(
             crop=plant.crop,
             label=plant.label,
