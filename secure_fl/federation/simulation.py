@@ -117,6 +117,6 @@ def _unused(members: Iterable[Member]) -> Iterator[str]:
     """What each member would see on its own screen."""
     if waiting := sum(len(member.selector.waiting_for_a_lot()) for member in members):
         yield (
-            f"{waiting} photos did not train: their member has fewer than {SMALLEST_LOT} of the "
-            "class, so they wait for a lot."
+            f"Photos that did not train: {waiting}. Their member has fewer than {SMALLEST_LOT} of "
+            "the class, so they wait for a lot."
         )

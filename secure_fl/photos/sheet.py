@@ -79,6 +79,8 @@ def from_sheet(sheet: Path, root: Path, paths: Collection[Path], crops: Collecti
         place = f"row {row.number} of {sheet.name}"
         if not photos:
             reason = f"{place} names no photo that is there"
+            if files.named("".join(_parts(row.file)[-1:])):
+                reason += "; one of that name is in another folder, so correct the row's path"
             labels.skipped.append(Skipped(Path(row.file or sheet), reason))
         elif len(photos) > 1:
             if row.file not in vague:

@@ -23,7 +23,7 @@ def test_photos_that_wait_for_a_lot_are_counted():
     hands = {name: training(name, 6) for name in "abc"}
     assert run(hands).report.notes == ()
     hands["a"] += training("a", 4, "healthy")
-    assert run(hands).report.notes[0].startswith("4 photos did not train")
+    assert run(hands).report.notes[0].startswith("Photos that did not train: 4.")
 
 
 def test_too_few_photos_are_an_error_that_says_how_many_are_needed():

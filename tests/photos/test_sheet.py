@@ -130,6 +130,7 @@ def test_every_row_and_photo_is_accounted_for(tmp_path):
     assert len(found.skipped) == 10
     reasons = reasons_of(found)
     assert reasons["gone.jpg"] == "row 2 of labels.csv names no photo that is there"
+    assert any("one of that name is in another folder" in file.reason for file in found.skipped)
     assert "no label" in reasons["blank.jpg"]
     assert "conflicting labels (x, y)" in reasons["torn.jpg"]
     assert "fits 2 photos" in reasons["twin.jpg"]
