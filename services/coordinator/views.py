@@ -51,7 +51,7 @@ class RunView(Record):
     @property
     def doing(self) -> str:
         """The activity as a sentence, after the number of the sum that it belongs to."""
-        number = f"Sum {self.step + 1} of {self.steps}. " * (self.step < self.steps)
+        number = f"Step {self.step + 1} of {self.steps}. " * (self.step < self.steps)
         return f"{number}{self.activity.rstrip('.')}."
 
     @property

@@ -76,7 +76,7 @@ class Desk:
             steps = run.recipe.steps
             title, what = steps[request.step].title, named("upload", run.plan.encrypted)
             self._narrator.say(
-                f"Sum {request.step + 1} of {len(steps)}. {title}: sending a {what}."
+                f"Step {request.step + 1} of {len(steps)}. {title}: sending a {what}."
             )
 
         assert exchange.answer

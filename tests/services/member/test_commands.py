@@ -301,7 +301,7 @@ def test_the_operator_is_told_plainly_how_things_stand(tmp_path):
     seat(home := make_home(tmp_path / "home"))
     assert "no model yet" in coordinator("models", "export", tmp_path / "m", status=2).err
     run = Runs(home).start(RunOrder())
-    assert run.replace(step=2, steps=27, activity="Training").doing == "Sum 3 of 27. Training."
+    assert run.replace(step=2, steps=27, activity="Training").doing == "Step 3 of 27. Training."
     Runs(home).end(run.replace(state="failed", activity="The disk broke."))
     first, second, *_ = coordinator("status").out.splitlines()[1:]
     assert (first.split(":")[0], second) == ("Run 1 has failed", "The disk broke.")
