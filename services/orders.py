@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from secure_fl.federation.order import Order
+from secure_fl.federation.order import Order, default_recipe
 from secure_fl.training.tuning import Tuning
 
 OPTIONS = {
@@ -28,7 +28,7 @@ def order_of(options: Mapping[str, Any]) -> Order:
 
 
 def recipe_of(options: Mapping[str, Any]) -> str:
-    return options["recipe"] or ("closed-form" if options["epsilon"] is None else "head")
+    return options["recipe"] or default_recipe(options["epsilon"])
 
 
 def without_effect(options: Mapping[str, Any]) -> set[str]:

@@ -20,6 +20,10 @@ from secure_fl.training.settings import (
 from secure_fl.training.tuning import Tuning
 
 
+def default_recipe(epsilon: float | None) -> RecipeName:
+    return "closed-form" if epsilon is None else "head"
+
+
 class Order(Record):
     """Each description is also the option's help."""
 
@@ -46,7 +50,7 @@ class Order(Record):
         rival: PinnedBackbone | None = None,
     ) -> Plan:
         settings = Settings(
-            recipe=self.recipe or ("closed-form" if self.epsilon is None else "head"),
+            recipe=self.recipe or default_recipe(self.epsilon),
             backbone=backbone,
             crops=tuple(crops),
             members=members,

@@ -10,7 +10,15 @@ from pydantic.fields import FieldInfo
 from secure_fl.errors import SecureFLError
 from secure_fl.photos.names import printable
 from services.cli.options import Command, declare, option
-from services.cli.output import AsJson, notes, prepare_out, print_json, print_lines, progress_bars
+from services.cli.output import (
+    AsJson,
+    Sheet,
+    notes,
+    prepare_out,
+    print_json,
+    print_lines,
+    progress_bars,
+)
 from services.comparison import export, wording
 from services.comparison.grid import AXES, shared_by, text_of, varying
 from services.comparison.results import Comparison
@@ -63,9 +71,7 @@ def compare(
     test: Annotated[
         Path | None, typer.Option(help="Class folders to score every split on.")
     ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A CSV or XLSX sheet of labels for PHOTOS.")
-    ] = None,
+    labels: Sheet = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the set-ups.")] = False,
     dashboard: Annotated[
         bool, typer.Option("--dashboard", help="Then serve the trade-off page on this computer.")

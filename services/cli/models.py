@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from secure_fl.errors import SecureFLError
-from services.cli.output import AsJson, notes, print_json, progress_bars, results
+from services.cli.output import AsJson, Sheet, notes, print_json, progress_bars, results
 
 if TYPE_CHECKING:
     from secure_fl.training.evaluate import Evaluation
@@ -26,7 +26,7 @@ REASONS = {
 def evaluate(
     model_file: ModelFile,
     photos: Annotated[Path, typer.Argument(help="A folder or ZIP of labelled photos.")],
-    labels: Annotated[Path | None, typer.Option(help="A CSV or XLSX sheet of labels.")] = None,
+    labels: Sheet = None,
     degradations: Annotated[
         bool, typer.Option("--degradations", help="Also test under five field conditions.")
     ] = False,

@@ -19,6 +19,7 @@ results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 notes = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+Sheet = Annotated[Path | None, typer.Option(help="A CSV or XLSX sheet of labels for PHOTOS.")]
 
 
 def print_json(value: object) -> None:

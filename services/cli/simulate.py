@@ -9,7 +9,15 @@ import typer
 from secure_fl.federation.order import Order
 from secure_fl.storage import write_durably
 from services.cli.options import takes_order
-from services.cli.output import AsJson, notes, prepare_out, print_json, progress_bars, results
+from services.cli.output import (
+    AsJson,
+    Sheet,
+    notes,
+    prepare_out,
+    print_json,
+    progress_bars,
+    results,
+)
 from services.orders import SPLIT_HELP
 
 app = typer.Typer()
@@ -24,9 +32,7 @@ def simulate(
     test: Annotated[
         Path | None, typer.Option(help="Class folders to score on, in place of the holdout.")
     ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A CSV or XLSX sheet of labels for PHOTOS.")
-    ] = None,
+    labels: Sheet = None,
     members: Annotated[
         int | None, typer.Option(min=3, max=1000, help="How many share the photos; 5 unless set.")
     ] = None,

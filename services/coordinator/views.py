@@ -50,7 +50,7 @@ class RunView(Record):
 
     @property
     def doing(self) -> str:
-        """The activity as a sentence, after the number of the sum that it belongs to."""
+        """The activity as a sentence, after the number of the step that it belongs to."""
         number = f"Step {self.step + 1} of {self.steps}. " * (self.step < self.steps)
         return f"{number}{self.activity.rstrip('.')}."
 
